@@ -1,0 +1,3 @@
+from seldbench.cli import main
+
+main(prog_name="seldbench")

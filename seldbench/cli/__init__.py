@@ -1,0 +1,39 @@
+"""The `seldbench` command. Each command imports what it needs when it runs, so that `--help` and `score` start fast."""
+
+from typing import Any
+
+import click
+
+from seldbench.cli.compare import compare
+from seldbench.cli.info import info
+from seldbench.cli.list import list_systems
+from seldbench.cli.run import run
+from seldbench.cli.score import score
+from seldbench.errors import InputError
+from seldbench.version import __version__
+
+
+class _Refusal(click.ClickException):
+    exit_code = 2
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            raise _Refusal(str(error)) from error
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise _Refusal(f"{error}. Check the path, its permissions and the free space.") from error
+
+
+@click.group(cls=_Commands, commands=[run, score, compare, list_systems, info])
+@click.help_option("-h", "--help")
+@click.version_option(__version__)
+def main() -> None:
+    """Train, score and compare sound event localization and detection (SELD) systems.
+
+    Start with `seldbench run msdfnet`, which needs no download.
+    """

@@ -1,0 +1,61 @@
+from functools import partial
+from pathlib import Path
+
+import click
+
+from seldbench.data.splits import SPLITS
+from seldbench.errors import InputError
+
+_choice = partial(click.Choice, case_sensitive=False)
+_PATH = click.Path(path_type=Path)
+
+
+@click.command()
+@click.argument("models", metavar="MODEL...", nargs=-1, required=True)
+@click.option("--data", type=_PATH, help="A folder in the TAU-NIGENS 2020 layout. [default: built-in simulated data]")
+@click.option("--preset", type=_choice(["quick", "paper"]), help="[default: paper with --data, otherwise quick]")
+@click.option("--split", type=_choice(list(SPLITS)), help="[default: dev, or that of --weights]")
+@click.option("--audio", type=_choice(["foa"]), default="foa", expose_value=False, help="The array format.")
+@click.option("--seed", type=int, help="The first seed. [default: 0]")
+@click.option("--seeds", type=click.IntRange(1, 1000), default=1, help="How many consecutive seeds to run.")
+@click.option("--set", "changes", multiple=True, metavar="KEY=VALUE", help="Change a setting that `info` lists.")
+@click.option("--weights", type=_PATH, help="Score this run's folder or weights file, without training.")
+@click.option("--device", help="A torch device. [default: cuda if there is one, otherwise cpu]")
+@click.option("--precision", type=_choice(["float32", "bf16"]), help="[default: bf16 where it is native]")
+@click.option("--out", type=_PATH, default="runs", show_default=True, help="The folder that holds the runs.")
+def run(
+    models: tuple[str, ...],
+    data: Path | None,
+    preset: str | None,
+    split: str | None,
+    seed: int | None,
+    seeds: int,
+    changes: tuple[str, ...],
+    weights: Path | None,
+    device: str | None,
+    precision: str | None,
+    out: Path,
+) -> None:
+    """Train systems, and score them on test data."""
+    if malformed := [change for change in changes if "=" not in change]:
+        raise InputError(f"--set {malformed[0]} has no value. Write KEY=VALUE, as in --set steps=100.")
+    settings = dict(change.split("=", 1) for change in changes)
+
+    from seldbench.engine import runs
+    from seldbench.engine.hardware import choose_hardware
+    from seldbench.progress import say
+    from seldbench.results.comparison import compare
+    from seldbench.results.rendering import render
+
+    every_seed = [seed] if seeds == 1 else [(seed or 0) + offset for offset in range(seeds)]
+    jobs = runs.plan(models, every_seed, data, preset, split, settings, weights)
+    finished = runs.run_jobs(jobs, data, choose_hardware(device, precision), out)
+    click.echo(render(compare(each.record for each in finished)))
+    click.echo("\n" + "\n".join(f"Saved in {each.folder}" for each in finished))
+    first = finished[0].record
+    if first.data.simulated:
+        say(
+            f"\nThis was a {first.preset}-preset run on simulated data, not a DCASE result. For the real thing, unpack\n"
+            "TAU-NIGENS Spatial Sound Events 2020 (zenodo.org/record/4064792) into DIR and, on a GPU, run\n\n"
+            f"    seldbench run {first.system} --data DIR --split eval-all --seeds 5"
+        )

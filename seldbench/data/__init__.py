@@ -1,0 +1,1 @@
+"""Data sets: layout, splits, audio and simulation."""

@@ -1,0 +1,1 @@
+"""Simulated recordings: procedural sounds placed in synthetic rooms."""

@@ -1,0 +1,76 @@
+"""Shoebox rooms in first-order ambisonics: a direct path, mirror images for early reflections, and a diffuse tail."""
+
+from itertools import product
+
+import numpy as np
+from numpy.random import RandomState
+from scipy import fft
+
+from seldbench.data.audio import CHANNELS, SAMPLE_RATE, Samples
+from seldbench.data.simulation.synthesis import band, log_uniform, noise, samples, times
+from seldbench.geometry import FOA_AXES, Floats
+
+_SPEED_OF_SOUND = 343
+_IMAGES = np.array([image for image in product(range(-2, 3), repeat=3) if 0 < np.abs(image).sum() <= 2])
+# Each channel's level in a diffuse field, with SN3D normalisation.
+_DIFFUSE = np.array([[1], [3**-0.5], [3**-0.5], [3**-0.5]])
+_TAIL_BANDS = ((band(1, 600), 1.15), (band(600, 3000), 1), (band(3000, 20_000), 0.65))  # each with its share of RT60
+_AMBIENCE_SECONDS = 10
+
+
+def encode(directions: Floats) -> Floats:
+    """The gains of W, Y, Z, X, on a new first axis, for plane waves from rows of unit vectors."""
+    return np.vstack([np.ones(len(directions)), directions.T[FOA_AXES]])
+
+
+class Room:
+    def __init__(self, rng: RandomState) -> None:
+        self._size = rng.uniform([5, 5, 3.2], [14, 10, 5])
+        self._array = self._size * rng.uniform(-0.08, 0.08, 3)  # from the middle of the room
+        self.rt60 = rng.uniform(0.25, 0.8)
+        volume = self._size.prod()
+        # Sabine's formula gives the walls' absorption, and the distance at which reverberation equals direct sound.
+        absorption = 0.161 * volume / (self.rt60 * 2 * (volume / self._size).sum())
+        self._reflection = np.sqrt(max(1 - absorption, 0.1))
+        self._critical_distance = 0.057 * np.sqrt(volume / self.rt60)
+
+        elapsed = times(samples(self.rt60))
+        self._tail_noise, self._tail_decay = [], []
+        for spectrum, share in _TAIL_BANDS:
+            width = np.sqrt(np.mean(spectrum(np.arange(SAMPLE_RATE / 2)) ** 2))
+            self._tail_noise.append(noise(rng, 4 * CHANNELS * len(elapsed), spectrum).reshape(CHANNELS, -1) * width)
+            self._tail_decay.append(10 ** (-3 * elapsed / (self.rt60 * share)) * np.minimum(elapsed / 0.03, 1))
+        colour = band(30, log_uniform(rng, 150, 1200), order=1)
+        ambience = noise(rng, CHANNELS * samples(_AMBIENCE_SECONDS), lambda hz: colour(hz) + 0.02)
+        self._ambience = (ambience.reshape(CHANNELS, -1) * _DIFFUSE).astype(np.float32)
+
+    def ambience(self, rng: RandomState, length: int) -> Samples:
+        """Diffuse noise with unit power in W, as channels by samples."""
+        loops = [np.roll(channel, rng.randint(len(channel))) for channel in self._ambience]
+        return np.stack([np.resize(loop, length) for loop in loops])
+
+    def play(self, rng: RandomState, dry: Samples, gains: Samples, direction: Floats) -> Samples:
+        """Channels by samples. The direct path follows `gains`; the reflections are those from one `direction`."""
+        response = self._reflections(rng, direction * rng.uniform(0.7, 1.6)).astype(np.float32)
+        length = len(dry) + response.shape[1]
+        size = fft.next_fast_len(length, real=True)
+        wet = fft.irfft(fft.rfft(dry, size) * fft.rfft(response, size), size)[:, :length]
+        wet[:, : len(dry)] += dry * gains
+        return wet.astype(np.float32, copy=False)
+
+    def _reflections(self, rng: RandomState, source: Floats) -> Floats:
+        """The response without its direct path, which would be 1 at sample 0."""
+        distance, length = np.linalg.norm(source), len(self._tail_decay[0])
+        images = _IMAGES * self._size + (-1.0) ** _IMAGES * (self._array + source) - self._array
+        paths = np.linalg.norm(images, axis=1)
+        strengths = self._reflection ** np.abs(_IMAGES).sum(1) * distance / paths
+        delays = np.round((paths - distance) / _SPEED_OF_SOUND * SAMPLE_RATE).astype(int)
+
+        start = rng.randint(3 * length)
+        parts = zip(self._tail_noise, self._tail_decay, strict=True)
+        response = np.sum([hiss[:, start : start + length] * envelope for hiss, envelope in parts], axis=0)
+        reverberant = (distance / self._critical_distance) ** 2
+        late = max(reverberant - (strengths**2).sum(), reverberant / 3)
+        response *= _DIFFUSE * np.sqrt(late / (response[0] ** 2).sum())
+        np.add.at(response.T, delays, (encode(images / paths[:, None]) * strengths).T)
+        return response

@@ -1,0 +1,82 @@
+"""What happens in a clip, and how it sounds.
+
+Plans use whole numbers only, drawn from `RandomState`, whose streams NumPy has frozen. So labels are the same on
+every machine and version, whatever its floating point does to the audio.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import RandomState
+
+from seldbench.data.audio import FRAME_SAMPLES, Samples
+from seldbench.data.simulation.rooms import Room, encode
+from seldbench.events import FRAMES_PER_SECOND, Events
+from seldbench.geometry import to_vectors
+
+SNR_DB = (6, 30)
+_SPEEDS = (0, 0, 0, 10, 20, 40)  # degrees of azimuth a second
+_SAME_CLASS_PERCENT = 10
+_GAP_FRAMES = (3, 25)
+_SHORTEST_FRAMES = 8
+_SAMPLES_PER_GAIN = 24
+
+Bank = Sequence[Sequence[Samples]]  # dry sounds of whole frames, by class and variant
+
+
+@dataclass(frozen=True)
+class Source:
+    label: int
+    variant: int
+    track: int
+    start: int
+    frames: int
+    azimuth: int  # in the middle of the first frame
+    elevation: int
+    speed: int
+    snr_db: int
+
+    def events(self) -> Events:
+        elapsed = np.arange(self.frames)
+        azimuth = (self.azimuth + self.speed * elapsed // FRAMES_PER_SECOND + 180) % 360 - 180
+        label, track, elevation = (np.full(self.frames, value) for value in (self.label, self.track, self.elevation))
+        return Events(self.start + elapsed, label, track, azimuth.astype(float), elevation.astype(float))
+
+
+def plan(rng: RandomState, bank: Bank, frames: int, tracks: int) -> list[Source]:
+    """Each track plays one source at a time."""
+    sources: list[Source] = []
+    for track in range(tracks):
+        start = rng.randint(_GAP_FRAMES[1])
+        while start <= frames - _SHORTEST_FRAMES:
+            sounding = [other.label for other in sources if other.start <= start < other.start + other.frames]
+            label = sounding[0] if sounding and rng.randint(100) < _SAME_CLASS_PERCENT else rng.randint(len(bank))
+            variant = rng.randint(len(bank[label]))
+            length = min(len(bank[label][variant]) // FRAME_SAMPLES, frames - start)
+            azimuth, elevation = rng.randint(-180, 180), rng.randint(-45, 46)
+            speed = _SPEEDS[rng.randint(len(_SPEEDS))] * (2 * rng.randint(2) - 1)
+            snr_db = rng.randint(SNR_DB[0], SNR_DB[1] + 1)
+            sources.append(Source(label, variant, track, start, length, azimuth, elevation, speed, snr_db))
+            start += length + rng.randint(*_GAP_FRAMES)
+    return sources
+
+
+def labels(sources: Sequence[Source]) -> Events:
+    events = Events.concatenate([source.events() for source in sources])
+    return events[np.lexsort([events.track, events.label, events.frame])]
+
+
+def render(rng: RandomState, sources: Sequence[Source], bank: Bank, room: Room, frames: int) -> Samples:
+    """Channels by samples, with the noise at unit power."""
+    audio = room.ambience(rng, frames * FRAME_SAMPLES)
+    for source in sources:
+        dry = bank[source.label][source.variant][: source.frames * FRAME_SAMPLES]
+        seconds = (np.arange(0, len(dry), _SAMPLES_PER_GAIN) / FRAME_SAMPLES - 0.5) / FRAMES_PER_SECOND
+        path = to_vectors(source.azimuth + source.speed * seconds, np.full(len(seconds), float(source.elevation)))
+        gains = encode(path).astype(np.float32).repeat(_SAMPLES_PER_GAIN, axis=1)
+        wet = room.play(rng, dry, gains, path[len(path) // 2])
+        wet *= np.float32(10 ** (source.snr_db / 20) / np.sqrt(np.mean(wet[0, : len(dry)] ** 2)))
+        place = audio[:, source.start * FRAME_SAMPLES :][:, : wet.shape[1]]
+        place += wet[:, : place.shape[1]]
+    return audio

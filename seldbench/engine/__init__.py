@@ -1,0 +1,1 @@
+"""Training, prediction, caches and devices. Nothing here knows a system by name."""

@@ -1,0 +1,31 @@
+"""What a record says of the machine and the code."""
+
+import platform
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+import torch
+
+from seldbench.engine.hardware import Hardware
+from seldbench.results.record import Environment
+from seldbench.storage import digest
+from seldbench.version import __version__
+
+
+def describe_environment(hardware: Hardware) -> Environment:
+    libraries = {name: version(name) for name in ("torch", "numpy", "scipy", "soundfile")}
+    return Environment(
+        device=hardware.device.type,
+        hardware=hardware.name,
+        threads=torch.get_num_threads(),
+        platform=f"{platform.system()} {platform.machine()}",
+        versions={"seldbench": __version__, "python": platform.python_version(), **libraries},
+        code=_code_digest(),
+    )
+
+
+@cache
+def _code_digest() -> str:
+    package = Path(__file__).parents[1]
+    return digest({path.relative_to(package).as_posix(): path.read_text("utf-8") for path in package.rglob("*.py")})

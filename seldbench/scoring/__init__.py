@@ -1,0 +1,1 @@
+"""Scoring protocols. Nothing here imports torch."""

@@ -1,0 +1,1 @@
+"""Systems and the parts that they share."""

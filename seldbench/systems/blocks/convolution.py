@@ -1,0 +1,59 @@
+"""Convolutional layers over batch, channel, time, band."""
+
+from math import prod
+
+from torch import Tensor, nn
+
+from seldbench.errors import InputError
+from seldbench.systems.settings import Pool
+from seldbench.systems.system import Dimensions
+
+
+def convolution(inputs: int, outputs: int, *, bias: bool = False, stride: Pool = (1, 1)) -> nn.Sequential:
+    """A 3x3 convolution, batch norm and ReLU."""
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, 3, stride, padding=1, bias=bias), nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)
+    )
+
+
+def double_convolution(inputs: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(*convolution(inputs, outputs), *convolution(outputs, outputs))
+
+
+class ResidualBlock(nn.Module):
+    """ResNet's basic block."""
+
+    def __init__(self, inputs: int, outputs: int, stride: Pool = (1, 1)) -> None:
+        super().__init__()
+        self.body = nn.Sequential(*convolution(inputs, outputs, stride=stride), *convolution(outputs, outputs)[:-1])
+        self.shortcut = nn.Sequential()
+        if inputs != outputs or stride != (1, 1):
+            self.shortcut.extend([nn.Conv2d(inputs, outputs, 1, stride, bias=False), nn.BatchNorm2d(outputs)])
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return (self.body(maps) + self.shortcut(maps)).relu_()
+
+
+def pooled_bands(dimensions: Dimensions, pools: tuple[Pool, ...]) -> int:
+    """The bands that the pools leave. They must bring time to the label rate."""
+    in_time, in_frequency = (prod(sizes) for sizes in zip(*pools, strict=True))
+    if in_time != dimensions.frames_per_label:
+        raise InputError(
+            f"The network pools time by {in_time}, but its input has {dimensions.frames_per_label} frames for each "
+            "label. Set hop or pools so that they agree."
+        )
+    if in_frequency > dimensions.bands:
+        raise InputError(f"The network pools frequency by {in_frequency}. Set at least that many bands, or smaller pools.")
+    return dimensions.bands // in_frequency
+
+
+class MeanOverBands(nn.Module):
+    """To batch, time, channel."""
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return maps.permute(0, 2, 3, 1).mean(2)
+
+
+def flatten_bands(maps: Tensor) -> Tensor:
+    """To batch, time, band and channel as one axis."""
+    return maps.permute(0, 2, 3, 1).flatten(2)

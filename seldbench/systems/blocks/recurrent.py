@@ -1,0 +1,20 @@
+"""Recurrent layers."""
+
+import torch
+from torch import Tensor, nn
+
+
+class BidirectionalGRU(nn.Module):
+    """Over batch, time, feature. The two directions come side by side."""
+
+    def __init__(self, inputs: int, width: int, layers: int = 1) -> None:
+        super().__init__()
+        self.gru = nn.GRU(inputs, width, layers, batch_first=True, bidirectional=True)
+
+    def forward(self, sequence: Tensor) -> Tensor:
+        device = sequence.device.type
+        if not torch.amp.is_autocast_available(device):
+            return self.gru(sequence)[0]
+        # Rounding builds up along a recurrence, and its small products gain nothing from bf16.
+        with torch.autocast(device, enabled=False):
+            return self.gru(sequence.to(self.gru.weight_ih_l0.dtype))[0]  # type: ignore[arg-type]

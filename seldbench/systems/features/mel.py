@@ -1,0 +1,27 @@
+"""The mel filter bank: Slaney's scale and area normalisation, as librosa has by default."""
+
+import numpy as np
+
+from seldbench.data.audio import SAMPLE_RATE
+from seldbench.geometry import Floats
+
+# The scale is linear below the knee and logarithmic above it.
+_KNEE_HZ, _KNEE_MEL = 1000, 15
+_LOG_STEP = np.log(6.4) / 27
+
+
+def mel_bank(fft: int, bands: int, low_hz: float, high_hz: float) -> Floats:
+    """Weights of bins by bands."""
+    edges = _to_hz(np.linspace(_to_mel(low_hz), _to_mel(high_hz), bands + 2))
+    lower, centre, upper = edges[:-2], edges[1:-1], edges[2:]
+    bins = np.fft.rfftfreq(fft, 1 / SAMPLE_RATE)[:, None]
+    triangles = np.minimum((bins - lower) / (centre - lower), (upper - bins) / (upper - centre))
+    return triangles.clip(min=0) * 2 / (upper - lower)
+
+
+def _to_mel(hz: float) -> float:
+    return hz * _KNEE_MEL / _KNEE_HZ if hz < _KNEE_HZ else _KNEE_MEL + np.log(hz / _KNEE_HZ) / _LOG_STEP
+
+
+def _to_hz(mels: Floats) -> Floats:
+    return np.where(mels < _KNEE_MEL, mels * _KNEE_HZ / _KNEE_MEL, _KNEE_HZ * np.exp((mels - _KNEE_MEL) * _LOG_STEP))

@@ -1,0 +1,1 @@
+"""Output formats: each owns its targets, its loss and its decoding."""

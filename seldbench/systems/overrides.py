@@ -1,0 +1,67 @@
+"""Stages as plain settings and back: what `--set` changes, and what records and weights store."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from pydantic import ValidationError
+
+from seldbench.errors import InputError, unknown_name
+from seldbench.systems.system import Stage
+
+_SECTIONS = ("input", "network", "output", "augmentation", "recipe")
+
+
+def describe(stages: Sequence[Stage]) -> dict[str, Any]:
+    """Every setting, under the key "stage.section.name"."""
+    return {
+        f"{stage.name}.{section}.{name}": value
+        for stage in stages
+        for section in _SECTIONS
+        for name, value in getattr(stage, section).model_dump(mode="json").items()
+    }
+
+
+def override(stages: Sequence[Stage], changes: Mapping[str, Any]) -> tuple[Stage, ...]:
+    """Change settings. A key may leave out its stage and section, and then applies wherever that name is found."""
+    current = describe(stages)
+    resolved = {}
+    for key, value in changes.items():
+        *scope, name = key.strip().lower().replace("-", "_").split(".")
+        matches = [full for full in current if full.endswith(f".{name}") and set(scope) <= set(full.split("."))]
+        if not matches:
+            raise unknown_name("setting", key, {full.rpartition(".")[2] for full in current})
+        resolved |= {full: _parsed(value, current[full]) for full in matches}
+    return tuple(_changed(stage, resolved) for stage in stages)
+
+
+def _parsed(value: Any, current: Any) -> Any:
+    """Text as typed on a command line. Numbers and truth values are left for pydantic to read."""
+    if not isinstance(value, str):
+        return value
+    text = value.strip().lower()
+    if isinstance(current, list):
+        listed = text.replace("(", "[").replace(")", "]")
+        try:
+            return json.loads(listed if listed.startswith("[") else f"[{listed}]")
+        except json.JSONDecodeError:
+            return text.split(",")
+    return None if text in ("none", "null") else text
+
+
+def _changed(stage: Stage, resolved: Mapping[str, Any]) -> Stage:
+    for section in _SECTIONS:
+        prefix = f"{stage.name}.{section}."
+        changes = {key.removeprefix(prefix): value for key, value in resolved.items() if key.startswith(prefix)}
+        # Steps override epochs, so a number of epochs given alone would otherwise do nothing.
+        if changes.get("epochs") is not None:
+            changes.setdefault("steps", None)
+        try:
+            stage = replace(stage, **{section: getattr(stage, section).but(**changes)})
+        except ValidationError as error:
+            fault = error.errors()[0]
+            blamed = [name for name in changes if name in fault["loc"]] or list(changes)
+            given = ", ".join(f"{name}={changes[name]}" for name in blamed)
+            raise InputError(f"Cannot set {given}: {fault['msg'].removeprefix('Value error, ')}.") from error
+    return stage
