@@ -89,7 +89,7 @@ def _named_columns(table: Table) -> tuple[str, ...]:
     names = tuple(name for name in found if name)
     if len(names) < 2 and not len(table.values) and table.header:
         raise InputError(f"{table.source} holds text but no rows of numbers. A silent recording has an empty file.")
-    if len(names) < 2 or not len(table.values):
+    if len(names) < 2 or 2 * len(names) < len(found) or not len(table.values):
         return ()
     if any(re.search(r"\brad", heading.lower().replace("_", " ")) for heading in table.header):
         raise InputError(f"{table.source}: its header says that angles are in radians. Write them in degrees.")
@@ -136,15 +136,16 @@ def _checked_events(table: Table, names: tuple[str, ...], classes: int) -> Event
     columns = dict(zip(names, table.values.T, strict=True))
     columns.setdefault("track", np.zeros(len(table.values)))
     counted = {
-        "frame": (MAX_FRAMES, "Frames last 100 ms and count from 0, for at most a week."),
-        "class": (classes, f"The {classes} classes count from 0; check the numbering and the number of classes."),
-        "track": (2**31, f"The columns were read as {', '.join(names)}; add a header row if they are others."),
+        "frame": (0, MAX_FRAMES, "Frames last 100 ms and count from 0, for at most a week."),
+        "class": (0, classes, f"The {classes} classes count from 0; check the numbering and the number of classes."),
+        # Some systems write -1 for no track.
+        "track": (-1, 2**31, f"The columns were read as {', '.join(names)}; add a header row if they are others."),
     }
     for name, column in columns.items():
         if name in counted:
-            limit, remedy = counted[name]
-            valid = (column >= 0) & (column < limit) & (column == np.floor(column))
-            rule = f"is not a whole number from 0 to {limit - 1}. {remedy}"
+            least, limit, remedy = counted[name]
+            valid = (column >= least) & (column < limit) & (column == np.floor(column))
+            rule = f"is not a whole number from {least} to {limit - 1}. {remedy}"
         else:
             valid = np.abs(column) <= _MAX_ANGLE
             rule = "is not a finite number of at most a million. Mend or remove the row."

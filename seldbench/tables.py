@@ -66,9 +66,9 @@ def _number(field: str) -> float | None:
 def _holds_numbers(line: str) -> bool:
     """Whether a line is data, even if damaged. A damaged first row must not pass for a title and be dropped."""
     fields = _fields(line)
-    return 2 * sum(_number(field) is not None for field in fields) > len(fields) or bool(
-        len(fields) > 2 and _number(fields[0]) is not None and _number(fields[-1]) is not None
-    )
+    numeric = [_number(field) is not None for field in fields]
+    is_delimited = len(fields) > 2 and fields != line.split()
+    return 2 * sum(numeric) > len(fields) or (is_delimited and numeric[0])
 
 
 def _parse_rows(source: str, rows: list[str], lines: list[int]) -> Floats:

@@ -32,5 +32,7 @@ def info(model: str, preset: str, as_json: bool) -> None:
     for difference in system.differences:
         click.echo(fill(difference, 100, initial_indent="- ", subsequent_indent="  "))
     click.echo(f"\n{preset} preset: {parameters:,} parameters, {gflops:.3g} GFLOP for {CHUNK_SECONDS} s of audio\n")
-    rows = [[*key.split("."), value if isinstance(value, str) else json.dumps(value)] for key, value in settings.items()]
+    rows = [
+        [*key.split("."), value if isinstance(value, str) else json.dumps(value)] for key, value in settings.items()
+    ]
     click.echo(tabulate(rows, ["stage", "section", "name for --set", "value"], disable_numparse=True))

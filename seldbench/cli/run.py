@@ -55,7 +55,7 @@ def run(
     first = finished[0].record
     if first.data.simulated:
         say(
-            f"\nThis was a {first.preset}-preset run on simulated data, not a DCASE result. For the real thing, unpack\n"
-            "TAU-NIGENS Spatial Sound Events 2020 (zenodo.org/record/4064792) into DIR and, on a GPU, run\n\n"
+            f"\nThis was a {first.preset}-preset run on simulated data, not a DCASE result. For the real thing,\n"
+            "unpack TAU-NIGENS Spatial Sound Events 2020 (zenodo.org/record/4064792) into DIR and, on a GPU, run\n\n"
             f"    seldbench run {first.system} --data DIR --split eval-all --seeds 5"
         )

@@ -102,7 +102,7 @@ def open_dataset(root: Path, folds: Iterable[str]) -> Dataset:
     files = [(fold, *pair) for fold in sorted(set(folds)) for pair in _fold_files(root, fold)]
     labels = read_events([label_file for _, _, label_file in files], len(CLASSES))
     with ThreadPoolExecutor(4) as pool:
-        clips = tuple(pool.map(lambda entry, events: _clip(*entry, events), files, labels))
+        clips = tuple(pool.map(_clip, *zip(*files, strict=True), labels))
     return Dataset(root.resolve().name, clips, CLASSES, _simulated_audio(root))
 
 

@@ -40,7 +40,9 @@ class Chunks:
         """Endless full batches, shuffled anew each epoch. Inputs are batch, time, band, channel."""
         places = self._places(np.random.default_rng(seed))
         while True:
-            chunks = [[self._cut(part, start) for part in self._clips[clip]] for clip, start in islice(places, self._batch)]
+            chunks = [
+                [self._cut(part, start) for part in self._clips[clip]] for clip, start in islice(places, self._batch)
+            ]
             inputs, classes, directions = (torch.stack(parts) for parts in zip(*chunks, strict=True))
             yield inputs.flatten(1, 2), Labels(classes, directions)
 

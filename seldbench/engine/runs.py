@@ -127,7 +127,9 @@ class _Runner:
 
     def _load(self, path: Path) -> tuple[Model, Provenance]:
         provenance = weights_io.read_provenance(path)
-        refuse_leak(self.test, provenance.heard, f"{path} was trained or selected on", "Test it on other data or folds.")
+        refuse_leak(
+            self.test, provenance.heard, f"{path} was trained or selected on", "Test it on other data or folds."
+        )
         return weights_io.read_model(path, self.hardware), provenance
 
     def _train(self, draft: Path) -> tuple[Model, Provenance]:

@@ -31,7 +31,9 @@ def _table(group: Group, layout: str, text: Callable[[str], str], best: str, oth
 
     def cells(metrics: Mapping[str, float]) -> list[str]:
         return [
-            (best if is_contest and metrics[metric] == group.best(metric) else other).format(form.format(metrics[metric]))
+            (best if is_contest and metrics[metric] == group.best(metric) else other).format(
+                form.format(metrics[metric])
+            )
             for metric, (_, form) in _COLUMNS.items()
         ]
 

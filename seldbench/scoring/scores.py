@@ -31,9 +31,7 @@ def score_events(
     names = sorted(references)
     limits = {name: frames or dcase2020.scored_frames(references[name]) for name in names}
     sides = {"reference": references, "prediction": predictions}
-    kept = {
-        side: [events[name][events[name].frame < limits[name]] for name in names] for side, events in sides.items()
-    }
+    kept = {side: [events[name][events[name].frame < limits[name]] for name in names] for side, events in sides.items()}
     if not any(map(len, kept["reference"])):
         raise InputError("The references hold no events in the scored frames, so there is no error rate. Check them.")
     counters = dcase2020.count(kept["reference"], kept["prediction"], classes)

@@ -26,7 +26,7 @@ def describe(stages: Sequence[Stage]) -> dict[str, Any]:
 def override(stages: Sequence[Stage], changes: Mapping[str, Any]) -> tuple[Stage, ...]:
     """Change settings. A key may leave out its stage and section, and then applies wherever that name is found."""
     current = describe(stages)
-    resolved = {}
+    resolved: dict[str, Any] = {}
     for key, value in changes.items():
         *scope, name = key.strip().lower().replace("-", "_").split(".")
         matches = [full for full in current if full.endswith(f".{name}") and set(scope) <= set(full.split("."))]
@@ -40,14 +40,14 @@ def _parsed(value: Any, current: Any) -> Any:
     """Text as typed on a command line. Numbers and truth values are left for pydantic to read."""
     if not isinstance(value, str):
         return value
-    text = value.strip().lower()
+    text = value.strip()
     if isinstance(current, list):
         listed = text.replace("(", "[").replace(")", "]")
         try:
             return json.loads(listed if listed.startswith("[") else f"[{listed}]")
         except json.JSONDecodeError:
             return text.split(",")
-    return None if text in ("none", "null") else text
+    return None if text.lower() in ("none", "null") else text
 
 
 def _changed(stage: Stage, resolved: Mapping[str, Any]) -> Stage:

@@ -50,7 +50,8 @@ FEATURES = LogMelIntensity(bands=64, hop=480, window=960, range_db=80)
 SYSTEM = System(
     name="seldnet",
     summary="The DCASE 2020 baseline CRNN, one direction for each class",
-    citation="Politis, Adavanne and Virtanen. The DCASE 2020 Task 3 baseline. github.com/sharathadavanne/seld-dcase2020",
+    citation="Politis, Adavanne and Virtanen. A Dataset of Reverberant Spatial Sound Scenes with Moving Sources for "
+    "Sound Event Localization and Detection. arXiv:2006.01919",
     fidelity="authors-code",
     differences=(
         "The direction loss is masked by the right class. The released mask is misaligned with its targets.",

@@ -153,8 +153,12 @@ class Sound:
     frames: tuple[int, int]  # the shortest and the longest
 
 
-_baby = partial(cries, pitch=(360, 600), tract=(1.4, 1.9), seconds=(0.35, 0.9), pause=(0.05, 0.2), roughness=(0.03, 0.2))
-_dog = partial(cries, pitch=(200, 600), tract=(0.7, 1.3), seconds=(0.12, 0.22), pause=(0.08, 0.25), roughness=(0.4, 0.9))
+_baby = partial(
+    cries, pitch=(360, 600), tract=(1.4, 1.9), seconds=(0.35, 0.9), pause=(0.05, 0.2), roughness=(0.03, 0.2)
+)
+_dog = partial(
+    cries, pitch=(200, 600), tract=(0.7, 1.3), seconds=(0.12, 0.22), pause=(0.08, 0.25), roughness=(0.4, 0.9)
+)
 _scream = partial(cries, seconds=(0.9, 2), pause=(0.02, 0.1), roughness=(0.15, 0.5))
 
 # In the order of the class numbers.

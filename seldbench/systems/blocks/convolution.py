@@ -17,7 +17,7 @@ def convolution(inputs: int, outputs: int, *, bias: bool = False, stride: Pool =
 
 
 def double_convolution(inputs: int, outputs: int) -> nn.Sequential:
-    return nn.Sequential(*convolution(inputs, outputs), *convolution(outputs, outputs))
+    return convolution(inputs, outputs) + convolution(outputs, outputs)
 
 
 class ResidualBlock(nn.Module):
@@ -25,7 +25,8 @@ class ResidualBlock(nn.Module):
 
     def __init__(self, inputs: int, outputs: int, stride: Pool = (1, 1)) -> None:
         super().__init__()
-        self.body = nn.Sequential(*convolution(inputs, outputs, stride=stride), *convolution(outputs, outputs)[:-1])
+        self.body = convolution(inputs, outputs, stride=stride) + convolution(outputs, outputs)
+        del self.body[-1]  # the last ReLU follows the sum
         self.shortcut = nn.Sequential()
         if inputs != outputs or stride != (1, 1):
             self.shortcut.extend([nn.Conv2d(inputs, outputs, 1, stride, bias=False), nn.BatchNorm2d(outputs)])
@@ -43,7 +44,9 @@ def pooled_bands(dimensions: Dimensions, pools: tuple[Pool, ...]) -> int:
             "label. Set hop or pools so that they agree."
         )
     if in_frequency > dimensions.bands:
-        raise InputError(f"The network pools frequency by {in_frequency}. Set at least that many bands, or smaller pools.")
+        raise InputError(
+            f"The network pools frequency by {in_frequency}. Set at least that many bands, or smaller pools."
+        )
     return dimensions.bands // in_frequency
 
 

@@ -61,11 +61,12 @@ class EMA(TextbookEMA):
         kernel = (a[:, None, None, None] * self.local.weight).sum(0).repeat(self.groups, 1, 1)
         from_b = functional.conv2d(maps, member[:, :, None, None] * kernel, padding=1).permute(0, 2, 3, 1)
 
+        assert self.local.bias is not None
         offset = (a * self.local.bias + b * self.norm.bias - (weight * mean).view_as(b)).sum(-1)
         gate = (from_a + from_b + offset.to(from_b.dtype)[:, None, None]).sigmoid()
         return (cells * (gate @ member)).permute(0, 3, 1, 2)
 
 
 def _tap_means(length: int, like: Tensor) -> Tensor:
-    """Three rows of averaging weights. With zero padding, the first tap misses the last cell and the third the first."""
+    """Averaging weights for three taps. With zero padding, the first misses the last cell and the third the first."""
     return functional.pad(like.new_full((length,), 1 / length), (1, 1)).unfold(0, length, 1).flip(0)

@@ -1,0 +1,45 @@
+import shutil
+
+import pytest
+from hypothesis import settings
+
+from seldbench.data.simulation.corpus import Corpus, simulate
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SELDBENCH_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def tiny_data(tmp_path_factory):
+    """Two 6 s clips in each fold. Tests that change it use `own_data`."""
+    root = tmp_path_factory.mktemp("data") / "tiny"
+    simulate(Corpus(seed=1, clips=2, frames=60, rooms=1, variants=1), root)
+    return root
+
+
+@pytest.fixture
+def own_data(tiny_data, tmp_path):
+    return shutil.copytree(tiny_data, tmp_path / "own")
+
+
+@pytest.fixture(scope="session")
+def tiny_run(tiny_data, tmp_path_factory):
+    import seldbench
+    from tests.support import BRIEF
+
+    return seldbench.run("seldnet", data=tiny_data, out=tmp_path_factory.mktemp("runs"), device="cpu", **BRIEF)

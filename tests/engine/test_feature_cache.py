@@ -1,0 +1,57 @@
+import os
+
+import pytest
+import soundfile
+import torch
+
+from seldbench.data.audio import read_audio
+from seldbench.data.dataset import open_dataset
+from seldbench.engine.feature_cache import cached_features
+from seldbench.engine.hardware import Hardware
+from seldbench.systems.features.log_mel_intensity import LogMelIntensity
+
+CPU = Hardware(torch.device("cpu"))
+FEATURES = LogMelIntensity(bands=8, hop=600)
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("SELDBENCH_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+def first_clip(root):
+    return open_dataset(root, "1").clips[0]
+
+
+def assert_fresh(clip, features=FEATURES):
+    assert torch.equal(cached_features(clip, CPU, features), features.extract(torch.from_numpy(read_audio(clip.audio))))
+
+
+def test_cached_features_need_no_audio(own_data):
+    clip = first_clip(own_data)
+    first = cached_features(clip, CPU, FEATURES)
+    clip.audio.unlink()
+    assert torch.equal(cached_features(clip, CPU, FEATURES), first)
+
+
+def test_other_settings_or_audio_never_get_stale_features(own_data):
+    clip = first_clip(own_data)
+    assert_fresh(clip)
+    assert_fresh(clip, FEATURES.but(low_hz=300))
+    stamp = clip.audio.stat()
+    soundfile.write(clip.audio, soundfile.read(clip.audio)[0] / 2, 24_000)
+    os.utime(clip.audio, ns=(stamp.st_atime_ns, stamp.st_mtime_ns))
+    assert_fresh(first_clip(own_data))
+
+
+def test_a_truncated_entry_is_made_again(tiny_data, cache):
+    assert_fresh(first_clip(tiny_data))
+    (entry,) = cache.rglob("*.f32")
+    entry.write_bytes(b"cut")
+    assert_fresh(first_clip(tiny_data))
+
+
+def test_changing_the_mapped_tensor_leaves_the_cache_alone(tiny_data):
+    cached_features(first_clip(tiny_data), CPU, FEATURES).zero_()
+    assert_fresh(first_clip(tiny_data))

@@ -1,0 +1,151 @@
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import soundfile
+import torch
+from torch import nn
+
+import seldbench
+from seldbench import InputError
+from seldbench.layouts import read_events
+from seldbench.systems import quick, registry
+from seldbench.systems.formats.class_wise import ClassWise
+from seldbench.systems.system import EarlierStages, Network, Stage
+from tests.support import BRIEF, predictions_of, rows_of
+
+TEST_CLIP = "fold1_room1_mix002_ov2"
+
+
+@pytest.fixture
+def run(tiny_data, tmp_path):
+    def run(model="seldnet", **options):
+        defaults = {"data": tiny_data, "out": tmp_path / "runs", "device": "cpu"}
+        return seldbench.run(model, **defaults | ({} if "weights" in options else BRIEF) | options)
+
+    return run
+
+
+def test_the_record_holds_the_score_of_the_written_predictions(tiny_run, tiny_data):
+    record = json.loads((tiny_run.folder / "result.json").read_text())
+    score = seldbench.score(tiny_data / "metadata_dev", tiny_run.folder / "predictions", only="fold1_*")
+    assert score.counts["N_sys"] > 0
+    assert (record["metrics"], record["recordings"]) == (score.metrics, score.recordings)
+    assert record["signature"] == score.signature
+    assert record["folds"] == {"train": ["3", "4", "5", "6"], "validation": ["2"], "test": ["1"]}
+    assert (record["format_version"], record["preset"], record["data"]["simulated"]) == (1, "quick", True)
+    assert record["settings"]["seld.recipe.steps"] == 4
+    assert str(tiny_data.parent) not in json.dumps(record)
+
+
+@pytest.mark.parametrize("name", registry.names())
+def test_the_seed_decides_the_predictions(run, tmp_path, name):
+    first, again, other = run(name), run(name, out=tmp_path / "again"), run(name, seed=1)
+    assert predictions_of(first) == predictions_of(again) != predictions_of(other)
+
+
+def test_a_run_leaves_the_callers_random_numbers_alone(run):
+    state = torch.get_rng_state()
+    seldbench.load(run().folder)
+    assert torch.equal(torch.get_rng_state(), state)
+
+
+def test_test_data_has_no_influence_on_the_weights(run, tiny_run, own_data):
+    soundfile.write(own_data / f"foa_dev/{TEST_CLIP}.wav", np.zeros((144_000, 4)), 24_000)
+    (own_data / f"metadata_dev/{TEST_CLIP}.csv").write_text("1,1,0,0,0\n")
+    ours, theirs = (seldbench.load(each.folder, device="cpu").state_dict() for each in (run(data=own_data), tiny_run))
+    torch.testing.assert_close(ours, theirs, rtol=0, atol=0)
+
+
+def test_a_finished_run_is_reused_and_other_settings_get_their_own_folder(run):
+    first = run()
+    stamp = (first.folder / "weights.safetensors").stat().st_mtime_ns
+    assert run() == first
+    assert run(settings=BRIEF["settings"] | {"steps": 3}).folder != first.folder
+    assert (first.folder / "weights.safetensors").stat().st_mtime_ns == stamp
+
+
+def test_eval_all_keeps_the_last_weights(run):
+    finished = run(split="eval-all")
+    history = json.loads((finished.folder / "history.json").read_text())["stages"]["seld"]
+    assert (history["selected_step"], [point["metrics"] for point in history["checkpoints"]]) == (4, [None, None])
+    assert sorted(predictions_of(finished)) == ["mix001.csv", "mix002.csv"]
+
+
+def test_the_weights_file_alone_reproduces_the_run(run, tiny_run, own_data, tmp_path):
+    weights = shutil.copy(tiny_run.folder / "weights.safetensors", tmp_path / "copy.safetensors")
+    for path in own_data.glob("*/fold[2-6]*"):
+        path.unlink()
+    rescored = run(weights=weights, data=own_data)
+    assert predictions_of(rescored) == predictions_of(tiny_run)
+    assert rescored.record.data.fingerprint == tiny_run.record.data.fingerprint
+    assert "training" not in rescored.record.timings
+
+    model, audio = seldbench.load(weights, device="cpu"), own_data / f"foa_dev/{TEST_CLIP}.wav"
+    stored = read_events([tiny_run.folder / f"predictions/{TEST_CLIP}.csv"], 14)[0]
+    assert rows_of(model.predict(audio)) == rows_of(model.predict(soundfile.read(audio)[0])) == rows_of(stored)
+
+
+def test_weights_tested_on_another_split_keep_their_own_folds(run, tiny_run):
+    record = run(weights=tiny_run.folder, split="eval").record
+    assert (record.folds.train, record.folds.test, record.weights_from.split) == (tuple("3456"), ("eval",), "dev")
+
+
+@pytest.mark.parametrize("split", ["eval", "eval-all"])
+def test_weights_are_never_tested_on_what_trained_or_selected_them(run, own_data, split):
+    weights = run(split=split).folder
+    for path in own_data.glob("foa_dev/fold1*"):  # not even when the audio is saved anew
+        soundfile.write(path, soundfile.read(path)[0], 24_000, "FLOAT")
+    with pytest.raises(InputError, match="was trained or selected on the test clips fold1_"):
+        run(weights=weights, data=own_data, split="dev")
+
+
+def test_a_training_clip_copied_into_the_test_fold_is_refused(run, own_data):
+    shutil.copy(own_data / "foa_dev/fold3_room1_mix002_ov2.wav", own_data / f"foa_dev/{TEST_CLIP}.wav")
+    with pytest.raises(InputError, match=f"copy of the test clips {TEST_CLIP}"):
+        run(data=own_data)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"model": "phan"}, "holds seldnet, not phan"),
+        ({"preset": "paper"}, "--preset differs"),
+        ({"seed": 3}, "--seed differs"),
+        ({"settings": {"threshold": 0.3}}, "--set differs"),
+    ],
+)
+def test_options_that_contradict_the_weights_are_refused(run, tiny_run, options, message):
+    with pytest.raises(InputError, match=message):
+        run(weights=tiny_run.folder, **options)
+
+
+def test_damaged_weights_are_refused(tiny_run, tmp_path):
+    (tmp_path / "cut").write_bytes((tiny_run.folder / "weights.safetensors").read_bytes()[:-100])
+    with pytest.raises(InputError, match="damaged"):
+        seldbench.load(tmp_path / "cut")
+
+
+class Linear(Network):
+    def build(self, dimensions):
+        class Head(nn.Linear):
+            def forward(self, maps):
+                return super().forward(maps[:, 0]).unflatten(-1, (dimensions.classes, 4))
+
+        return Head(dimensions.bands, 4 * dimensions.classes)
+
+
+def test_a_later_stage_learns_from_an_earlier_one_that_stays_frozen(run, tiny_run, monkeypatch):
+    seldnet = registry.get("seldnet")
+    second = Stage(EarlierStages(stages=("seld",)), Linear(), ClassWise(), quick.recipe(5), name="second")
+    chain = replace(seldnet, name="chain", presets={"quick": (*seldnet.stages("quick"), second)})
+    monkeypatch.setitem(registry._loaders, "chain", lambda: chain)
+    finished = run("chain")
+    first_stages = [
+        seldbench.load(each.folder, device="cpu").stages["seld"].state_dict() for each in (finished, tiny_run)
+    ]
+    torch.testing.assert_close(*first_stages, rtol=0, atol=0)
+    assert list(json.loads((finished.folder / "history.json").read_text())["stages"]) == ["seld", "second"]
+    assert predictions_of(run("chain", weights=finished.folder)) == predictions_of(finished) != predictions_of(tiny_run)

@@ -1,0 +1,36 @@
+"""Helpers that several test modules share."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import strategies
+
+from seldbench.events import Events
+
+SHARED = Path(__file__).parents[2] / "shared"
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the real labels and outputs in ../shared")
+# Without the prior, a barely trained network predicts something.
+BRIEF = {"preset": "quick", "settings": {"steps": 4, "batch": 4, "validate_every": 2, "start_at_prior": False}}
+
+
+def events(rows):
+    """From rows of frame, class, azimuth, elevation."""
+    frame, label, azimuth, elevation = np.array(rows, dtype=float).reshape(-1, 4).T
+    return Events(frame.astype(int), label.astype(int), np.zeros(len(frame), dtype=int), azimuth, elevation)
+
+
+def rows_of(found):
+    return [
+        (int(frame), int(label), azimuth, elevation) for frame, label, _, azimuth, elevation in found.table().tolist()
+    ]
+
+
+def event_rows(frames=25, classes=3, min_size=0, max_size=40):
+    whole = strategies.integers
+    row = strategies.tuples(whole(0, frames - 1), whole(0, classes - 1), whole(-179, 179), whole(-80, 80))
+    return strategies.lists(row, min_size=min_size, max_size=max_size)
+
+
+def predictions_of(run):
+    return {path.name: path.read_bytes() for path in (run.folder / "predictions").iterdir()}
