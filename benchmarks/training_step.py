@@ -20,7 +20,7 @@ from seldbench.systems.labels import Labels
 from seldbench.systems.system import Dimensions
 
 FRAMES = 40
-WARM_UP_STEPS = 2
+WARM_UP_STEPS = 3
 
 
 def plain_step(stage, hardware):

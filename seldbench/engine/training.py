@@ -12,6 +12,7 @@ from torch import Tensor
 from seldbench.data.dataset import Clip
 from seldbench.engine.batches import Chunks
 from seldbench.engine.stage_model import StageModel
+from seldbench.engine.winograd import use_winograd
 from seldbench.errors import InputError
 from seldbench.progress import progress
 from seldbench.results.record import Checkpoint, StageHistory
@@ -36,6 +37,8 @@ def class_prior(clips: Sequence[Clip], classes: int) -> tuple[float, ...]:
 def training_step(model: StageModel) -> Callable[[Tensor, Labels, float], Tensor]:
     """A function that learns from one batch at a given rate. It returns the loss without waiting for the device."""
     stage, hardware = model.stage, model.hardware
+    if (hardware.device.type, hardware.precision) == ("cpu", "float32"):
+        use_winograd(model)
     parameters = list(model.parameters())
     optimiser = torch.optim.AdamW(
         parameters, weight_decay=stage.recipe.weight_decay, fused=hardware.has_fused_optimiser

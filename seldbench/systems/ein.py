@@ -104,7 +104,7 @@ SYSTEM = System(
                 FEATURES.but(bands=quick.BANDS),
                 EINSettings(widths=(16, 32, 48, 64), residual_blocks=1, gru_width=64, gru_layers=1),
                 GatedTracks(direction_weight=2),
-                quick.recipe(steps=1900),
+                quick.recipe(steps=2200),
                 quick.AUGMENTATION,
             ),
         ),

@@ -105,7 +105,7 @@ SYSTEM = System(
                 FEATURES.but(bands=quick.BANDS),
                 EINV2Settings(widths=(16, 32, 64, 96), attention_layers=1, heads=4, feed_forward=128, dropout=0),
                 TrackWise(detection_weight=8),
-                quick.recipe(steps=1900),
+                quick.recipe(steps=2200),
                 quick.AUGMENTATION,
             ),
         ),

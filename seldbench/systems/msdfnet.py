@@ -117,7 +117,7 @@ SYSTEM = System(
                     widths=(16, 32, 64), track_width=64, attention_layers=1, heads=4, feed_forward=128, dropout=0
                 ),
                 TrackWise(detection_weight=8),
-                quick.recipe(steps=1550),
+                quick.recipe(steps=1500),
                 quick.AUGMENTATION,
             ),
         ),

@@ -11,6 +11,7 @@ def recipe(steps: int, learning_rate: float = 2e-3) -> Recipe:
     return Recipe(
         chunk_seconds=2,
         chunk_hop_seconds=0.1,
+        context_seconds=0.5,
         batch=16,
         steps=steps,
         learning_rate=learning_rate,

@@ -75,7 +75,7 @@ SYSTEM = System(
                 FEATURES.but(bands=quick.BANDS),
                 SELDnetSettings(width=48, pools=((5, 2), (1, 2), (1, 2))),
                 ClassWise(detection_weight=4),
-                quick.recipe(steps=3000),
+                quick.recipe(steps=3400),
                 quick.AUGMENTATION,
             ),
         ),
