@@ -49,7 +49,6 @@ def write_events(path: Path, events: Events) -> None:
 def to_events(tables: Sequence[Table], classes: int, layout: str | None = None) -> list[Events]:
     if layout is not None and layout not in LAYOUTS:
         raise unknown_name("format", layout, LAYOUTS)
-    tables = [_without_index(table) for table in tables]
     named = [_named_columns(table) for table in tables]
     unnamed_six = [
         table for table, names in zip(tables, named, strict=True) if not names and table.values.shape[1] == 6
@@ -61,30 +60,25 @@ def to_events(tables: Sequence[Table], classes: int, layout: str | None = None) 
         if not len(table.values):
             table, names = replace(table, values=np.empty((0, 5))), LAYOUTS["polar"]
         elif not names:
+            if table.padded and not layout:
+                _refuse_lost_column(table)
             names = _layout_columns(table, layout or by_width.get(table.values.shape[1]))
-        elif layout and set(names) != set(LAYOUTS[layout]):
+        elif layout and not set(LAYOUTS[layout]) - {"track"} <= set(names):
             raise InputError(f"{table.source}: its header contradicts the format {layout!r}. Leave the format out.")
         events.append(_checked_events(table, names, classes))
     return events
 
 
-def _without_index(table: Table) -> Table:
-    """Drop the row numbers that pandas and R write under an empty heading."""
-    if len(table.header) > 1 and not table.header[0] and len(table.header) == table.values.shape[1]:
-        return replace(table, values=table.values[:, 1:], header=table.header[1:])
-    return table
-
-
-def _column_name(heading: str) -> str | None:
+def _column_name(heading: str) -> str:
     words = re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z][a-z])", " ", heading).lower())
     matches = [name for name, pattern in _HEADINGS.items() if any(re.fullmatch(pattern, word) for word in words)]
     # "source azimuth" is an azimuth, and "source class" a class.
     matches = [name for name in matches if name != "track"] or matches
-    return matches[0] if len(matches) == 1 else None
+    return matches[0] if len(matches) == 1 else ""
 
 
 def _named_columns(table: Table) -> tuple[str, ...]:
-    """The columns that the header names, or none where there is only a title or no text at all."""
+    """What the header calls each column, with "" for one to ignore. Nothing where there is only a title."""
     found = [_column_name(heading) for heading in table.header]
     names = tuple(name for name in found if name)
     if len(names) < 2 and not len(table.values) and table.header:
@@ -95,18 +89,18 @@ def _named_columns(table: Table) -> tuple[str, ...]:
         raise InputError(f"{table.source}: its header says that angles are in radians. Write them in degrees.")
     width = table.values.shape[1]
     complete = {"frame", "class"} <= set(names) and ({"azimuth", "elevation"} <= set(names) or set("xyz") <= set(names))
-    if complete and len(set(names)) == len(names) == width:
-        return names
+    if complete and len(set(names)) == len(names) and len(found) == width:
+        return tuple(found)
     if len(found) == width:
         fitting = [
             columns
             for columns in LAYOUTS.values()
-            if len(columns) == width and all(name in (None, known) for name, known in zip(found, columns, strict=True))
+            if len(columns) == width and all(name in ("", known) for name, known in zip(found, columns, strict=True))
         ]
         if fitting and not re.search("time|sec|onset|start", table.header[0].lower()):
             return fitting[0] if len(fitting) == 1 else ()
     raise InputError(
-        f"{table.source}: the header {', '.join(table.header)[:120]!r} does not name the {width} columns of a known "
+        f"{table.source}: the header {', '.join(table.header)[:120]!r} does not fit its {width} columns or a known "
         "layout. Use frame, class, track, azimuth, elevation (or x, y, z), with frames of 100 ms."
     )
 
@@ -123,6 +117,15 @@ def _six_column_layout(tables: Sequence[Table]) -> str:
     return "cartesian" if cartesian else "polar_distance"
 
 
+def _refuse_lost_column(table: Table) -> None:
+    """An empty last column may be padding, or elevations or z values that were lost."""
+    width, rest = table.values.shape[1], table.values[:, 2:]
+    if (width == 4 and np.isin(rest[:, 0], range(-1, 10)).all()) or (width == 5 and (np.abs(rest[:, 1:]) <= 1).all()):
+        raise table.fault(
+            0, f"column {width + 1} is empty. Fill it in, or remove the separator at the end of each row."
+        )
+
+
 def _layout_columns(table: Table, layout: str | None) -> tuple[str, ...]:
     width = table.values.shape[1]
     if layout is None:
@@ -133,13 +136,13 @@ def _layout_columns(table: Table, layout: str | None) -> tuple[str, ...]:
 
 
 def _checked_events(table: Table, names: tuple[str, ...], classes: int) -> Events:
-    columns = dict(zip(names, table.values.T, strict=True))
+    columns = {name: table.column(index) for index, name in enumerate(names) if name}
     columns.setdefault("track", np.zeros(len(table.values)))
     counted = {
         "frame": (0, MAX_FRAMES, "Frames last 100 ms and count from 0, for at most a week."),
         "class": (0, classes, f"The {classes} classes count from 0; check the numbering and the number of classes."),
         # Some systems write -1 for no track.
-        "track": (-1, 2**31, f"The columns were read as {', '.join(names)}; add a header row if they are others."),
+        "track": (-1, 2**31, f"The columns were read as {', '.join(columns)}; add a header row if they are others."),
     }
     for name, column in columns.items():
         if name in counted:

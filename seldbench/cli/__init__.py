@@ -29,8 +29,11 @@ class _Commands(click.Group):
             raise _Refusal(f"{error}. Check the path, its permissions and the free space.") from error
 
 
-@click.group(cls=_Commands, commands=[run, score, compare, list_systems, info])
-@click.help_option("-h", "--help")
+@click.group(
+    cls=_Commands,
+    commands=[run, score, compare, list_systems, info],
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(__version__)
 def main() -> None:
     """Train, score and compare sound event localization and detection (SELD) systems.

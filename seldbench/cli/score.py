@@ -23,9 +23,8 @@ def score(reference: Path, prediction: Path, as_json: bool, **options: Any) -> N
     from seldbench.scoring import files
 
     result = files.score(reference, prediction, **options)
-    for side, rows in result.unscored_rows.items():
-        if rows:
-            click.echo(f"{rows} {side} row(s) lie past the last scored frame and were left out.", err=True)
+    for note in result.notes():
+        click.echo(note, err=True)
     if as_json:
         click.echo(json.dumps(asdict(result), indent=1))
         return

@@ -117,10 +117,14 @@ class _Runner:
         if folder.exists():
             say(f"Reusing the finished run in {folder}. Remove that folder to run it again.")
             return records.read_run(folder)
-        say(f"{self._title()} on {self.environment.hardware} ({self.hardware.device}, {self.hardware.precision})")
-        with atomic(folder) as draft, self.hardware.seeded(self.job.seed):
+        job, hardware = self.job, self.hardware
+        say(
+            f"{job.system.name}, {job.preset} preset, {job.split} split, seed {job.seed}, "
+            f"on {hardware.name} ({hardware.device}, {hardware.precision})"
+        )
+        with atomic(folder) as draft, hardware.seeded(job.seed):
             (draft / records.PREDICTIONS_FOLDER).mkdir(parents=True)
-            model, provenance = self._load(self.job.weights) if self.job.weights else self._train(draft)
+            model, provenance = self._load(job.weights) if job.weights else self._train(draft)
             weights_io.save(model, provenance, draft / records.WEIGHTS_FILE)
             records.write_json(draft / records.RECORD_FILE, self._test(model, provenance.training, draft))
         return records.read_run(folder)
@@ -171,6 +175,8 @@ class _Runner:
                 write_events(draft / records.PREDICTIONS_FOLDER / f"{name}.csv", events)
         with self._timed("scoring"):
             score = score_events({clip.name: clip.events for clip in self.test}, predictions, len(model.classes))
+        for note in score.notes():
+            say(note)
         tested = {
             "data": self.data,
             "split": self.job.split,
@@ -185,14 +191,12 @@ class _Runner:
             environment=self.environment,
             finished=datetime.now(UTC).isoformat(timespec="seconds"),
             timings=self.timings,
+            unscored_rows=score.unscored_rows,
             recordings=score.recordings,
         )
 
     def _source(self, clip: Clip) -> FeatureSource:
         return partial(cached_features, clip, self.hardware)
-
-    def _title(self) -> str:
-        return f"{self.job.system.name}, {self.job.preset} preset, {self.job.split} split, seed {self.job.seed},"
 
     def _folder_name(self) -> str:
         """Ends in a digest of all that decides the result, so that only the very same run is ever reused."""

@@ -91,6 +91,7 @@ class Record(Training):
     environment: Environment
     finished: str
     timings: dict[str, float]
+    unscored_rows: dict[str, int]
     recordings: dict[str, dict[str, float]]
 
     @field_validator("metrics")

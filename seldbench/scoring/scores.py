@@ -23,6 +23,13 @@ class Score:
     recordings: dict[str, dict[str, float]]
     unscored_rows: dict[str, int]
 
+    def notes(self) -> list[str]:
+        return [
+            f"{rows} {side} row(s) lie past the last scored frame and were left out."
+            for side, rows in self.unscored_rows.items()
+            if rows
+        ]
+
 
 def score_events(
     references: Mapping[str, Events], predictions: Mapping[str, Events], classes: int, frames: int | None = None

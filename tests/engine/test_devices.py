@@ -4,7 +4,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import seldbench
 from seldbench.data.dataset import CLASSES
-from seldbench.engine.hardware import Hardware, choose_hardware
+from seldbench.engine.hardware import Hardware, _deterministic_cuda, choose_hardware
 from seldbench.engine.model import Model
 from seldbench.engine.training import training_step
 from seldbench.systems import registry
@@ -57,6 +57,34 @@ def test_bf16_trains_and_stays_close_to_float32(name):
     assert 0 < (model(inputs) - precise).norm() / precise.norm() < 0.03
     assert training_step(model.train())(inputs, labels, 1e-3).isfinite()
     assert all(parameter.isfinite().all() for parameter in model.parameters())
+
+
+@every_system
+def test_bf16_gradients_point_the_way_of_float32s(name):
+    gradients = []
+    for precision in ("float32", "bf16"):
+        torch.manual_seed(0)
+        model, inputs, labels = model_and_batch(name, "quick", Hardware(torch.device("cpu"), precision))
+        output = model.stage.output
+        output.loss(model(inputs), output.encode(labels, 14)).backward()
+        gradients.append(torch.cat([parameter.grad.flatten() for parameter in model.parameters()]))
+    assert torch.cosine_similarity(*gradients, dim=0) > 0.9
+
+
+@every_system
+def test_a_whole_run_works_in_bf16(name, tiny_data, tmp_path):
+    run = seldbench.run(name, data=tiny_data, device="cpu", precision="bf16", out=tmp_path, **BRIEF)
+    assert run.record.precision == "bf16"
+    assert any(predictions_of(run).values())
+
+
+def test_cudas_deterministic_kernels_are_chosen_only_for_the_run():
+    def chosen():
+        return torch.are_deterministic_algorithms_enabled(), torch.backends.cudnn.deterministic
+
+    with _deterministic_cuda():
+        assert chosen() == (True, True)
+    assert chosen() == (False, False)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """A whole simulated data set, written in the TAU-NIGENS 2020 layout."""
 
 import os
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -74,6 +75,8 @@ def built_in_folder() -> Path:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_suffix(".lock")):
             if not folder.exists():
+                for abandoned in folder.parent.glob(".*/"):  # by a process that was killed
+                    shutil.rmtree(abandoned)
                 with atomic(folder) as draft:
                     simulate(BUILT_IN, draft)
     return folder
