@@ -1,4 +1,4 @@
-"""A harness for sound event localization and detection. `score` needs no torch; `run` and `load` import it."""
+"""A harness for sound event localization and detection. Only `run` and `load` import torch."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -10,11 +10,21 @@ if TYPE_CHECKING:
     from seldbench.engine.runs import run
     from seldbench.engine.weights import load
     from seldbench.events import Events
-    from seldbench.scoring.files import score
+    from seldbench.scoring.api import Accumulator, score
+    from seldbench.scoring.direction_classes import direction_precision
+    from seldbench.scoring.scores import Score
 
-__all__ = ["Events", "InputError", "__version__", "load", "run", "score"]
+__all__ = ["Accumulator", "Events", "InputError", "Score", "__version__", "direction_precision", "load", "run", "score"]
 
-_HOMES = {"Events": "events", "load": "engine.weights", "run": "engine.runs", "score": "scoring.files"}
+_HOMES = {
+    "Accumulator": "scoring.api",
+    "Events": "events",
+    "Score": "scoring.scores",
+    "direction_precision": "scoring.direction_classes",
+    "load": "engine.weights",
+    "run": "engine.runs",
+    "score": "scoring.api",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from seldbench.geometry import Floats, Integers
+from seldbench.errors import InputError
+from seldbench.geometry import Floats, Integers, to_angles
 
 FRAMES_PER_SECOND = 10
 MAX_FRAMES = 7 * 24 * 3600 * FRAMES_PER_SECOND
@@ -36,6 +37,28 @@ class Events:
     def table(self) -> Floats:
         """Rows of frame, class, track, azimuth, elevation."""
         return np.column_stack([self.frame, self.label, self.track, self.azimuth, self.elevation])
+
+    @classmethod
+    def from_activity(cls, active: ArrayLike, vectors: ArrayLike, distance: ArrayLike | None = None) -> Self:
+        """From a network's dense outputs for one recording.
+
+        `active` is true or false by frame and class, or by frame, track and class. `vectors` adds an axis of x, y, z,
+        and `distance` has the shape of `active`.
+        """
+        flags, directions = np.asarray(active), np.asarray(vectors, dtype=np.float64)
+        distances = None if distance is None else np.asarray(distance, dtype=np.float64)
+        fits = directions.shape == (*flags.shape, 3) and (distances is None or distances.shape == flags.shape)
+        if flags.ndim not in (2, 3) or not fits:
+            raise InputError(
+                f"The activity has the shape {flags.shape} and the vectors {directions.shape}. Give frame, (track,) "
+                "class for the activity and any distance, and one more axis of x, y, z for the vectors."
+            )
+        if not ((flags == 0) | (flags == 1)).all():
+            raise InputError("The activity holds values other than true and false. Apply a threshold first.")
+        where = np.nonzero(flags)
+        track = where[1] if flags.ndim == 3 else np.zeros_like(where[0])
+        azimuth, elevation = to_angles(directions[where])
+        return cls(where[0], where[-1], track, azimuth, elevation, None if distances is None else distances[where])
 
     @classmethod
     def concatenate(cls, parts: Sequence["Events"]) -> Self:

@@ -12,7 +12,7 @@ FOA_AXES = [1, 2, 0]
 
 def to_vectors(azimuth: Floats, elevation: Floats) -> Floats:
     """Unit vectors, with x, y, z on a new last axis."""
-    azimuth, elevation = np.radians(azimuth), np.radians(elevation)
+    azimuth, elevation = azimuth * np.pi / 180, elevation * np.pi / 180
     level = np.cos(elevation)
     return np.stack([np.cos(azimuth) * level, np.sin(azimuth) * level, np.sin(elevation)], axis=-1)
 
@@ -31,3 +31,10 @@ def angle_between(azimuth_a: Floats, elevation_a: Floats, azimuth_b: Floats, ele
     a1, e1, a2, e2 = (angle * np.pi / 180 for angle in (azimuth_a, elevation_a, azimuth_b, elevation_b))
     cosine = np.sin(e1) * np.sin(e2) + np.cos(e1) * np.cos(e2) * np.cos(np.abs(a1 - a2))
     return np.arccos(np.clip(cosine, -1, 1)) * 180 / np.pi
+
+
+def angle_between_vectors(azimuth_a: Floats, elevation_a: Floats, azimuth_b: Floats, elevation_b: Floats) -> Floats:
+    """The angle as the 2024 scorer has it. Its guard against zero length puts equal directions 0.0008° apart."""
+    a, b = to_vectors(azimuth_a, elevation_a), to_vectors(azimuth_b, elevation_b)
+    a, b = (vector / np.sqrt((vector**2).sum(axis=-1, keepdims=True) + 1e-10) for vector in (a, b))
+    return np.arccos(np.clip((a * b).sum(axis=-1), -1, 1)) * 180 / np.pi

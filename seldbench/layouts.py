@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from seldbench.errors import InputError, unknown_name
+from seldbench.errors import InputError, some_of, unknown_name
 from seldbench.events import MAX_FRAMES, Events
 from seldbench.geometry import to_angles
-from seldbench.tables import Table, read_table
+from seldbench.tables import Table, read_tables
 
 LAYOUTS = {
     "submission": ("frame", "class", "azimuth", "elevation"),
@@ -37,7 +37,7 @@ _MAX_COORDINATE = 10
 
 def read_events(paths: Sequence[Path], classes: int, layout: str | None = None) -> list[Events]:
     """The events of files that belong together, such as one system's predictions."""
-    return to_events([read_table(path) for path in paths], classes, layout)
+    return to_events(read_tables(paths), classes, layout)
 
 
 def write_events(path: Path, events: Events) -> None:
@@ -58,7 +58,7 @@ def to_events(tables: Sequence[Table], classes: int, layout: str | None = None) 
     events = []
     for table, names in zip(tables, named, strict=True):
         if not len(table.values):
-            table, names = replace(table, values=np.empty((0, 5))), LAYOUTS["polar"]
+            table, names = replace(table, values=np.empty((0, 6))), LAYOUTS["polar_distance"]
         elif not names:
             if table.padded and not layout:
                 _refuse_lost_column(table)
@@ -110,9 +110,11 @@ def _six_column_layout(tables: Sequence[Table]) -> str:
     cartesian = not (np.abs(last_three) > _MAX_COORDINATE).any()
     polar = not ((last_three[:, 2] < 0) | (np.abs(last_three[:, 1]) > 90)).any()
     if cartesian == polar:
+        doubt = "could be x, y, z or" if cartesian else "fit neither x, y, z nor"
         raise InputError(
-            f"{tables[0].source}: the last three of its six columns could be x, y, z or azimuth, elevation, distance. "
-            "Add a header row, or give `score` the format (--ref-format or --pred-format cartesian or polar_distance)."
+            f"{some_of(table.source for table in tables)}: the last three of the six columns {doubt} azimuth, "
+            "elevation, distance. Add a header row, or give `score` the format (--ref-format or --pred-format) as "
+            "cartesian or polar_distance."
         )
     return "cartesian" if cartesian else "polar_distance"
 

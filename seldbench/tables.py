@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -13,6 +14,9 @@ from seldbench.geometry import Floats
 
 _NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE | re.ASCII)
 _COMMENT = re.compile("#(?![A-Z]+[/!?])")  # but not a spreadsheet's #N/A or #REF!
+_SPACED = re.compile(r"\d +[-+\d]")
+# Parsing many small files as one text is several times faster than parsing each.
+_FILES_AT_ONCE = 200
 _BLANK = " \t\xa0,;|\"'"
 
 
@@ -25,9 +29,10 @@ class Table:
     # For each column that holds something other than numbers: the first such row and its text. Its value is NaN.
     words: Mapping[int, tuple[int, str]] = field(default_factory=dict)
     padded: bool = False  # whether empty columns on the right were dropped
+    row_name: str = "line"
 
     def fault(self, row: int, problem: str) -> InputError:
-        return InputError(f"{self.source}, line {self.lines[row]}: {problem}")
+        return InputError(f"{self.source}, {self.row_name} {self.lines[row]}: {problem}")
 
     def column(self, index: int) -> Floats:
         if index in self.words:
@@ -36,33 +41,98 @@ class Table:
         return self.values[:, index]
 
 
-def read_table(path: Path) -> Table:
-    """The rows of numbers in a file. The last line of text above them is the header."""
-    text = path.read_text(encoding="utf-8-sig", errors="replace")
+def read_tables(paths: Sequence[Path]) -> list[Table]:
+    """The rows of numbers in each file. The last line of text above them is the header."""
+    batches = (paths[first : first + _FILES_AT_ONCE] for first in range(0, len(paths), _FILES_AT_ONCE))
+    return [table for batch in batches for table in _read_together(batch)]
+
+
+def _read_together(paths: Sequence[Path]) -> list[Table]:
+    files = [_split_file(path) for path in paths]
+    tables = [table for table, _ in files]
+    alike: dict[int, dict[int, str]] = defaultdict(dict)
+    for index, (_, body) in enumerate(files):
+        if body:
+            text = _with_commas(body)
+            alike[_first_line(text).count(",")][index] = text
+    for texts in alike.values():
+        values, start = _parsed_at_once("\n".join(texts.values())), 0
+        for index in texts:
+            table, body = files[index]
+            end = start + len(table.lines)
+            tables[index] = _parsed_alone(table, body) if values is None else replace(table, values=values[start:end])
+            start = end
+    return tables
+
+
+def _split_file(path: Path) -> tuple[Table, str]:
+    """A table without its values yet, and the text from its first row on."""
+    text = path.read_text(encoding="utf-8-sig", errors="replace").replace("\N{MINUS SIGN}", "-").rstrip()
     if "\0" in text:
         raise InputError(f"{path} is not UTF-8 text. Save it as CSV (UTF-8).")
-    lines = text.replace("\N{MINUS SIGN}", "-").split("\n")
-    numbers = [number for number, line in enumerate(lines, 1) if line.strip(_BLANK)]
-    if "#" in text:
-        numbers = [number for number in numbers if not _COMMENT.match(lines[number - 1])]
-    start = next((index for index, number in enumerate(numbers) if _holds_numbers(lines[number - 1])), len(numbers))
-    numbers = numbers[start:]
-    above = [line for line in lines[: numbers[0] - 1 if numbers else None] if line.strip(_BLANK)]
-    header = tuple(_fields(above[-1].lstrip("# "))) if above else ()
-    table = Table(str(path), np.empty((0, 0)), numbers, header)
-    rows = [lines[number - 1] for number in numbers]
+    rows = (line for line in re.finditer(".+", text) if _is_content(line[0]) and _holds_numbers(line[0]))
+    start = next((line.start() for line in rows), len(text))
+    above, body = text[:start].split("\n"), text[start:]
+    heading = next((line for line in reversed(above) if line.strip(_BLANK)), "")
+    lines = range(len(above), len(above) + body.count("\n") + bool(body))
+    return Table(str(path), np.empty((0, 0)), lines, tuple(_fields(heading.lstrip("# ")))), body
+
+
+def _first_line(text: str) -> str:
+    return text.partition("\n")[0]
+
+
+def _is_content(line: str) -> bool:
+    return bool(line.strip(_BLANK)) and not _COMMENT.match(line)
+
+
+def _separator(line: str) -> str | None:
+    """None stands for spaces."""
+    mark = next((mark for mark in ";\t|" if mark in line.strip()), None)
+    return mark or (None if "," not in line or _SPACED.search(line) else ",")
+
+
+def _with_commas(body: str) -> str:
+    """With commas between the columns, and decimal points."""
+    separator = _separator(_first_line(body))
+    if separator == ",":
+        return body
+    if separator is None:
+        return "\n".join(",".join(line.split()) for line in body.replace(",", ".").split("\n"))
+    return body.replace(",", ".").replace(separator, ",")
+
+
+def _parsed_at_once(text: str) -> Floats | None:
+    """A row for every line, or None unless the text holds numbers and nothing else."""
+    import pyarrow
+    from pyarrow import csv as arrow_csv
+
+    names = [str(column) for column in range(_first_line(text).count(",") + 1)]
+    numbers = arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pyarrow.float64()), null_values=[])
     try:
-        return replace(table, values=np.loadtxt(rows, delimiter=",", comments=None, ndmin=2)) if rows else table
-    except ValueError:
-        return _parsed(table, rows)
+        parsed = arrow_csv.read_csv(
+            pyarrow.BufferReader(text.encode()), arrow_csv.ReadOptions(column_names=names), convert_options=numbers
+        )
+    except pyarrow.ArrowInvalid:
+        return None
+    if len(parsed) != text.count("\n") + 1:  # empty lines were passed over
+        return None
+    # Arrow's own conversion would import pandas, where that is installed.
+    return np.array([np.concatenate(list(map(np.from_dlpack, column.chunks))) for column in parsed.columns]).T
+
+
+def _parsed_alone(table: Table, body: str) -> Table:
+    rows = {number: line for number, line in zip(table.lines, body.split("\n"), strict=True) if _is_content(line)}
+    table, values = replace(table, lines=list(rows)), _parsed_at_once(_with_commas("\n".join(rows.values())))
+    return _parsed_by_cell(table, list(rows.values())) if values is None else replace(table, values=values)
 
 
 def _fields(line: str) -> list[str]:
     line = line.replace("\xa0", " ").rstrip()
-    separator = next((mark for mark in ";\t|" if mark in line.strip()), None)
-    if separator is None and ("," not in line or re.search(r"\d +[-+\d]", line)):
+    separator = _separator(line)
+    if separator is None:
         return line.split()
-    fields = [text.strip() for text in next(csv.reader([line], delimiter=separator or ",", skipinitialspace=True))]
+    fields = [text.strip() for text in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
     while fields and not fields[-1]:
         fields.pop()
     return fields
@@ -81,7 +151,7 @@ def _holds_numbers(line: str) -> bool:
     return 2 * sum(numeric) > len(fields) or (is_delimited and numeric[0])
 
 
-def _parsed(table: Table, rows: list[str]) -> Table:
+def _parsed_by_cell(table: Table, rows: list[str]) -> Table:
     cells = [_fields(row) for row in rows]
     width = len(cells[0])
     words: dict[int, tuple[int, str]] = {}

@@ -121,3 +121,15 @@ def test_real_systems_files_are_read_whole(system):
         assert np.array_equal(found.frame, np.loadtxt(path, delimiter=",")[:, 0])
         assert np.abs(found.elevation).max() <= 90
     assert paths
+
+
+def test_files_read_together_keep_their_own_rows_and_line_numbers(tmp_path):
+    texts = [CLEAN, "", "title\n7,0,0,1,2\n", "8;0;1,5;2\n", CLEAN.replace(",", "\t"), "9,0,0,1,2\n"]
+    paths = [tmp_path / f"{index}.csv" for index in range(len(texts))]
+    for path, text in zip(paths, texts, strict=True):
+        path.write_text(text)
+    expected = [ROWS, [], [(7, 0, 1, 2)], [(8, 0, 1.5, 2)], ROWS, [(9, 0, 1, 2)]]
+    assert list(map(rows_of, read_events(paths, 14))) == expected
+    paths[2].write_text("title\n7,0,0,1,2\n\n7,99,0,1,2\n")
+    with pytest.raises(InputError, match=r"2\.csv, line 4: class 99"):
+        read_events(paths, 14)

@@ -1,32 +1,54 @@
 import json
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
 _FORMATS = "submission, polar, cartesian, polar_distance or cartesian_distance. [default: read from the files]"
+_choice = partial(click.Choice, case_sensitive=False)
+_PATH = click.Path(path_type=Path)
 
 
 @click.command()
-@click.argument("reference", metavar="REF", type=click.Path(path_type=Path))
-@click.argument("prediction", metavar="PRED", type=click.Path(path_type=Path))
-@click.option("--protocol", default="dcase2020", show_default=True)
-@click.option("--classes", default=14, show_default=True, help="The number of classes.")
-@click.option("--frames", type=int, help="Cut every recording at this many frames; the official scorer cuts at 600.")
+@click.argument("reference", metavar="REF", type=_PATH)
+@click.argument("prediction", metavar="PRED", type=_PATH)
+@click.option("--protocol", default="dcase2020", show_default=True, help="dcase2020 to dcase2024.")
+@click.option("--classes", type=int, help="The number of classes. [default: the protocol's]")
+@click.option("--average", type=_choice(["macro", "micro"]), help="Over classes. [default: the protocol's]")
+@click.option("--frames", type=int, help="Score this many frames of every recording. [default: the protocol's rule]")
 @click.option("--ref-format", type=str.lower, metavar="FORMAT", help=_FORMATS)
 @click.option("--pred-format", type=str.lower, metavar="FORMAT", help="As --ref-format.")
 @click.option("--only", default="*", metavar="PATTERN", help="Score only these recordings, as in 'fold1_*'.")
+@click.option("--by", type=_choice(["class", "recording", "overlap"]), multiple=True, help="Add a breakdown.")
+@click.option("--intervals", type=_choice(["jackknife", "bootstrap"]), help="Add 95% intervals.")
+@click.option("--against", type=_PATH, metavar="PRED", help="Add a paired test against another system's predictions.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with the counts of each recording.")
-def score(reference: Path, prediction: Path, as_json: bool, **options: Any) -> None:
+def score(
+    reference: Path,
+    prediction: Path,
+    by: tuple[str, ...],
+    intervals: str | None,
+    against: Path | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
     """Score predictions against references: two folders of CSV files, or two files."""
-    from seldbench.scoring import files
+    from seldbench.scoring import api
 
-    result = files.score(reference, prediction, **options)
+    result = api.score(reference, prediction, **options)
+    report = result.as_dict() | {f"by_{kind}": getattr(result, f"by_{kind}")() for kind in by}
+    if intervals:
+        report |= {"interval_method": intervals, "intervals": result.intervals(intervals)}
+    if against:
+        differences = result.against(api.score(reference, against, **options))
+        report["against"] = {name: asdict(difference) for name, difference in differences.items()}
     for note in result.notes():
         click.echo(note, err=True)
     if as_json:
-        click.echo(json.dumps(asdict(result), indent=1))
-        return
-    lines = "ER20   {ER:.3f}\nF20    {F:.1%}\nLE_CD  {LE:.1f}°\nLR_CD  {LR:.1%}\nSELD   {SELD:.3f}"
-    click.echo(f"{lines.format(**result.metrics)}\n\n{len(result.recordings)} recording(s); {result.signature}")
+        click.echo(json.dumps(report, indent=1))
+    else:
+        from seldbench.results.score_text import render_score
+
+        click.echo(render_score(report))

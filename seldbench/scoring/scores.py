@@ -1,61 +1,146 @@
-"""Scores of named recordings: counts for each, and the metrics of their sum."""
+"""A system's score. Metrics, breakdowns, intervals and tests are all functions of the counts of its recordings."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
-from seldbench.errors import InputError
+import numpy as np
+
+from seldbench.errors import InputError, unknown_name
 from seldbench.events import Events
-from seldbench.scoring import dcase2020
+from seldbench.scoring import uncertainty
+from seldbench.scoring.formulas import Metrics, metrics_detection
+from seldbench.scoring.matching import Counts
+from seldbench.scoring.protocols import Rules, choose_rules, pooled
+from seldbench.scoring.tallies import Tally, tally
+from seldbench.scoring.uncertainty import RESAMPLES, Intervals, summed
 
-PROTOCOL = "dcase2020"
 HIGHER_IS_BETTER = ("F", "LR")
-# Part of the signature. It changes only when a fault in our implementation of a protocol is mended.
-_SCORER_VERSION = 1
+_SUMS_OF_ERRORS = ("angle", "distance", "relative_distance")
+
+# By name, with None for a metric that is undefined.
+Values = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Score:
-    """`metrics` holds ER, F, LE, LR and SELD, with F and LR from 0 to 1 and LE in degrees."""
+class Difference:
+    """One system's metric minus another's."""
 
-    metrics: dict[str, float]
-    signature: str
-    counts: dict[str, float]
-    recordings: dict[str, dict[str, float]]
-    unscored_rows: dict[str, int]
+    value: float | None
+    interval: tuple[float, float] | None
+    p_value: float | None
+
+
+class Score:
+    """`metrics` holds ER, F, LE, LR and SELD, and under dcase2024 also DE and RDE.
+
+    F and LR run from 0 to 1, LE is in degrees and DE in metres. A metric that is undefined is None.
+    """
+
+    def __init__(self, rules: Rules, tallies: Mapping[str, Tally]) -> None:
+        self._rules, self._tallies = rules, dict(sorted(tallies.items()))
+        if not any(each.overlap for each in tallies.values()):
+            raise InputError("The references hold no events in the scored frames, so there is no score. Check them.")
+        self._counts = _stacked(each.counts for each in self._tallies.values())
+        self._totals = summed(self._counts)
+        self.signature = rules.signature
+        self.metrics = _values(rules.metrics(self._totals))
+        self.counts = _whole_counts(self._totals)
+        self.unscored_rows = {
+            "reference": sum(each.unscored_references for each in tallies.values()),
+            "prediction": sum(each.unscored_predictions for each in tallies.values()),
+        }
+
+    def __repr__(self) -> str:
+        return f"Score({self.metrics}, {self.signature!r})"
+
+    @cached_property
+    def recordings(self) -> dict[str, dict[str, float]]:
+        """The counts of each."""
+        return {name: _whole_counts(each.counts) for name, each in self._tallies.items()}
+
+    @property
+    def localization_recall(self) -> float | None:
+        """The share of reference cells that were matched. Only dcase2020 needs it: its LR is an F-score."""
+        return self.counts["M"] / self.counts["N_ref"] if self._rules.protocol.name == "dcase2020" else None
+
+    @property
+    def detection(self) -> Values:
+        """ER and F of one-second segments, with classes pooled and directions ignored."""
+        totals = summed(_stacked(each.detection for each in self._tallies.values()))
+        return _values(metrics_detection(pooled(totals)), 0)
+
+    def by_class(self) -> dict[int, Values]:
+        """ER belongs to no class and is left out; as in the official scorers, SELD uses the pooled one."""
+        metrics = self._rules.protocol.formula(self._totals)
+        del metrics["ER"]
+        references = self._totals["N_ref"]
+        return {label: _values(metrics, label) | {"N_ref": int(references[label])} for label in range(len(references))}
+
+    def by_recording(self) -> dict[str, Values]:
+        metrics = self._rules.metrics(self._counts)
+        return {
+            name: _values(metrics, index) | {"N_ref": counts["N_ref"]}
+            for index, (name, counts) in enumerate(self.recordings.items())
+        }
+
+    def by_overlap(self) -> dict[int, Values]:
+        """Recordings grouped by the most sources that their reference has at once."""
+        overlaps, groups = np.array([each.overlap for each in self._tallies.values()]), {}
+        for overlap in sorted(set(overlaps.tolist())):
+            totals = summed({name: values[overlaps == overlap] for name, values in self._counts.items()})
+            groups[overlap] = _values(self._rules.metrics(totals)) | {"N_ref": int(totals["N_ref"].sum())}
+        return groups
+
+    def intervals(self, method: str = "jackknife", *, resamples: int = RESAMPLES, seed: int = 0) -> Intervals:
+        """A 95% interval for each metric: the official "jackknife", or a "bootstrap" over recordings."""
+        counts = self._rules.reduced(self._counts)
+        if method == "jackknife":
+            return uncertainty.jackknife(self._rules.metrics, counts)
+        if method == "bootstrap":
+            return uncertainty.bootstrap(self._rules.metrics, counts, resamples, seed)
+        raise unknown_name("interval", method, ["jackknife", "bootstrap"])
+
+    def against(self, other: "Score", *, resamples: int = RESAMPLES, seed: int = 0) -> dict[str, Difference]:
+        """A paired test of this system against another that was scored alike on the same recordings."""
+        if self.signature != other.signature:
+            raise InputError(f"One score is {self.signature} and the other {other.signature}. Score both alike.")
+        if list(self._tallies) != list(other._tallies) or (self._counts["N_ref"] != other._counts["N_ref"]).any():
+            raise InputError("A paired test needs the same references on both sides. Score both systems on one set.")
+        statistic = self._rules.metrics
+        both = self._rules.reduced(self._counts), self._rules.reduced(other._counts)
+        gaps = _values(uncertainty.difference(statistic, self._totals, other._totals))
+        intervals = uncertainty.bootstrap_difference(statistic, *both, resamples, seed)
+        p_values = uncertainty.randomization_test(statistic, *both, resamples, seed)
+        return {name: Difference(gap, intervals[name], p_values[name]) for name, gap in gaps.items()}
 
     def notes(self) -> list[str]:
         return [
-            f"{rows} {side} row(s) lie past the last scored frame and were left out."
+            f"{rows} {side} row(s) lie past the frames that {self._rules.protocol.name} scores and were left out."
             for side, rows in self.unscored_rows.items()
             if rows
         ]
 
+    def as_dict(self) -> dict[str, Any]:
+        names = ("metrics", "signature", "localization_recall", "detection", "counts", "unscored_rows", "recordings")
+        return {name: getattr(self, name) for name in names}
 
-def score_events(
-    references: Mapping[str, Events], predictions: Mapping[str, Events], classes: int, frames: int | None = None
-) -> Score:
-    """Score the prediction for each reference. `frames` cuts every recording at that length."""
-    names = sorted(references)
-    limits = {name: frames or dcase2020.scored_frames(references[name]) for name in names}
-    sides = {"reference": references, "prediction": predictions}
-    kept = {side: [events[name][events[name].frame < limits[name]] for name in names] for side, events in sides.items()}
-    if not any(map(len, kept["reference"])):
-        raise InputError("The references hold no events in the scored frames, so there is no error rate. Check them.")
-    counters = dcase2020.count(kept["reference"], kept["prediction"], classes)
-    totals = {counter: values.sum().item() for counter, values in counters.items()}
-    signature = (
-        f"{PROTOCOL}|classes:{classes}|threshold:{dcase2020.THRESHOLD_DEGREES}|average:micro"
-        f"|frames:{frames or 'auto'}|version:{_SCORER_VERSION}"
-    )
-    return Score(
-        metrics=dcase2020.metrics(totals),
-        signature=signature,
-        counts=totals,
-        recordings={
-            name: {counter: values[index].item() for counter, values in counters.items()}
-            for index, name in enumerate(names)
-        },
-        unscored_rows={
-            side: sum(len(events[name]) for name in names) - sum(map(len, kept[side])) for side, events in sides.items()
-        },
-    )
+
+def score_events(references: Mapping[str, Events], predictions: Mapping[str, Events], classes: int) -> Score:
+    """The dcase2020 score of events that are known to be valid."""
+    rules = choose_rules(classes=classes)
+    return Score(rules, tally(rules, references, predictions))
+
+
+def _stacked(recordings: Iterable[Counts]) -> Counts:
+    listed = list(recordings)
+    return {name: np.array([each[name] for each in listed]) for name in listed[0]}
+
+
+def _whole_counts(counts: Counts) -> dict[str, float]:
+    return {name: (float if name in _SUMS_OF_ERRORS else int)(values.sum()) for name, values in counts.items()}
+
+
+def _values(metrics: Metrics, *index: int) -> Values:
+    return {name: None if np.isnan(values[index]) else float(values[index]) for name, values in metrics.items()}

@@ -45,6 +45,20 @@ def test_score_prints_the_metrics(seldbench):
     assert f"SELD   {expected['SELD']:.3f}" in seldbench("score", CASE / "ref", CASE / "pred").stdout
 
 
+def test_score_adds_breakdowns_intervals_and_a_paired_test(seldbench):
+    case = CASE.with_name("t23_pooling_four_columns")
+    arguments = ["score", case / "ref", case / "pred", "--protocol", "dcase2023", "--intervals", "jackknife"]
+    arguments += ["--against", case / "ref", "--by", "class", "--by", "recording", "--by", "overlap"]
+    report = json.loads(seldbench(*arguments, "--json").stdout)
+    assert len(report["by_class"]) == 13
+    assert report["by_recording"].keys() == report["recordings"].keys()
+    assert report["against"]["ER"]["value"] == report["metrics"]["ER"] > 0
+    low, high = report["intervals"]["ER"]
+    text = seldbench(*arguments).stdout
+    assert f"{low:.3f} to {high:.3f}" in text
+    assert all(f"\n{kind} " in text for kind in ("class", "recording", "overlap"))
+
+
 def test_list_and_info(seldbench):
     listed = {row["name"]: row["fidelity"] for row in json.loads(seldbench("list", "--json").stdout)}
     assert listed == {"msdfnet": "paper", "ein": "paper"} | dict.fromkeys(["seldnet", "phan", "einv2"], "authors-code")

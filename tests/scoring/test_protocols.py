@@ -2,16 +2,20 @@ import math
 from collections import Counter
 from itertools import permutations, product
 
+import numpy as np
 import pytest
 from hypothesis import given, strategies
+from scipy.optimize import linear_sum_assignment
 
+import seldbench
 from seldbench import InputError
-from seldbench.scoring.scores import score_events
+from seldbench.geometry import angle_between
+from seldbench.scoring.pairing import Groups, pair
 from tests.support import event_rows, events
 
 
 def score(reference, prediction, **options):
-    return score_events({"a": events(reference)}, {"a": events(prediction)}, classes=3, **options)
+    return seldbench.score(reference, prediction, classes=3, **options)
 
 
 def angle(one, other):
@@ -47,7 +51,7 @@ def counts_by_definition(reference, prediction):
 
 
 @given(event_rows(min_size=1), event_rows(), strategies.randoms())
-def test_counts_follow_the_definition_in_any_row_order(reference, guesses, random):
+def test_2020_counts_follow_the_definition_in_any_row_order(reference, guesses, random):
     near = [(frame, label, azimuth + random.uniform(-30, 30), up + 0.3) for frame, label, azimuth, up in reference[::2]]
     prediction = near + [(frame, label, azimuth + 0.37, up) for frame, label, azimuth, up in guesses]
     if max(Counter(row[:2] for row in reference + prediction).values()) > 9:
@@ -57,11 +61,13 @@ def test_counts_follow_the_definition_in_any_row_order(reference, guesses, rando
     assert score(reference, prediction).counts == pytest.approx(dict(expected), abs=1e-6)
 
 
-@given(event_rows(min_size=1), event_rows(), event_rows(min_size=1), event_rows())
-def test_recordings_count_alike_together_and_apart(first, first_guess, second, second_guess):
-    references = {"a": events(first), "b": events(second)}
-    together = score_events(references, {"a": events(first_guess), "b": events(second_guess)}, classes=3)
-    assert together.recordings == {"a": score(first, first_guess).counts, "b": score(second, second_guess).counts}
+@given(strategies.integers(1, 7), strategies.integers(1, 7), strategies.randoms())
+def test_pairs_are_scipys_even_where_they_tie(height, width, random):
+    sides = [[(0, 0, random.choice([0, 10, 20, 30]), 0) for _ in range(size)] for size in (height, width)]
+    reference, prediction = (Groups(events(rows), np.zeros(len(rows), dtype=int)) for rows in sides)
+    pairs = pair(reference, prediction, angle_between, ties_matter=True)
+    angles = angle_between(reference.events.azimuth[:, None], 0, prediction.events.azimuth, 0)
+    assert np.array_equal([pairs.reference_row, pairs.predicted_row], linear_sum_assignment(angles))
 
 
 def test_many_sources_are_paired_optimally():

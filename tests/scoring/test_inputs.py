@@ -17,18 +17,18 @@ def folders(tmp_path):
 
 def test_nested_folders_letter_case_and_stray_files_change_nothing(folders):
     reference, prediction = folders
-    clean = seldbench.score(*folders)
+    clean = seldbench.score(*folders).as_dict()
     (reference / "room").mkdir()
     (reference / "fold1_a.csv").rename(reference / "room/fold1_a.csv")
     (prediction / "fold2_b.csv").rename(prediction / "FOLD2_B.CSV")
     for stray in (".DS_Store", "._fold1_a.csv", "notes.txt"):
         (prediction / stray).write_bytes(b"\0\1")
-    assert seldbench.score(*folders) == clean
+    assert seldbench.score(*folders).as_dict() == clean
 
 
 def test_a_missing_prediction_is_an_error_unless_left_out_on_purpose(folders):
     (folders[1] / "fold2_b.csv").unlink()
-    with pytest.raises(seldbench.InputError, match=r"no prediction for fold2_b\.csv"):
+    with pytest.raises(seldbench.InputError, match=r"no prediction for .*fold2_b\.csv"):
         seldbench.score(*folders)
     assert list(seldbench.score(*folders, only="fold1_*").recordings) == ["fold1_a"]
 
