@@ -10,7 +10,7 @@ import numpy as np
 from seldbench.errors import InputError, some_of, unknown_name
 from seldbench.events import MAX_FRAMES, Events
 from seldbench.geometry import to_angles
-from seldbench.tables import Table, read_tables
+from seldbench.tables import Table, TextFile, read_tables
 
 LAYOUTS = {
     "submission": ("frame", "class", "azimuth", "elevation"),
@@ -35,15 +35,19 @@ _MAX_ANGLE = 1e6
 _MAX_COORDINATE = 10
 
 
-def read_events(paths: Sequence[Path], classes: int, layout: str | None = None) -> list[Events]:
+def read_events(paths: Sequence[TextFile], classes: int, layout: str | None = None) -> list[Events]:
     """The events of files that belong together, such as one system's predictions."""
     return to_events(read_tables(paths), classes, layout)
 
 
 def write_events(path: Path, events: Events) -> None:
-    """Write the `polar` layout, with enough digits to read back the very same numbers."""
-    rows = events.table().tolist()
-    path.write_bytes("".join("{:.0f},{:.0f},{:.0f},{:.17g},{:.17g}\n".format(*row) for row in rows).encode())
+    path.write_bytes(events_text(events).encode())
+
+
+def events_text(events: Events) -> str:
+    """The `polar` layout, with the fewest digits that read back as the very same numbers."""
+    text = "".join("{!r},{!r},{!r},{!r},{!r}\n".format(*row) for row in events.table().tolist())
+    return text.replace(".0,", ",").replace(".0\n", "\n")
 
 
 def to_events(tables: Sequence[Table], classes: int, layout: str | None = None) -> list[Events]:

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
@@ -18,6 +18,12 @@ _SPACED = re.compile(r"\d +[-+\d]")
 # Parsing many small files as one text is several times faster than parsing each.
 _FILES_AT_ONCE = 200
 _BLANK = " \t\xa0,;|\"'"
+
+
+class TextFile(Protocol):
+    """A path on disk or in an archive."""
+
+    def read_text(self, encoding: str, errors: str) -> str: ...
 
 
 @dataclass(frozen=True)
@@ -41,13 +47,13 @@ class Table:
         return self.values[:, index]
 
 
-def read_tables(paths: Sequence[Path]) -> list[Table]:
+def read_tables(paths: Sequence[TextFile]) -> list[Table]:
     """The rows of numbers in each file. The last line of text above them is the header."""
     batches = (paths[first : first + _FILES_AT_ONCE] for first in range(0, len(paths), _FILES_AT_ONCE))
     return [table for batch in batches for table in _read_together(batch)]
 
 
-def _read_together(paths: Sequence[Path]) -> list[Table]:
+def _read_together(paths: Sequence[TextFile]) -> list[Table]:
     files = [_split_file(path) for path in paths]
     tables = [table for table, _ in files]
     alike: dict[int, dict[int, str]] = defaultdict(dict)
@@ -65,7 +71,7 @@ def _read_together(paths: Sequence[Path]) -> list[Table]:
     return tables
 
 
-def _split_file(path: Path) -> tuple[Table, str]:
+def _split_file(path: TextFile) -> tuple[Table, str]:
     """A table without its values yet, and the text from its first row on."""
     text = path.read_text(encoding="utf-8-sig", errors="replace").replace("\N{MINUS SIGN}", "-").rstrip()
     if "\0" in text:

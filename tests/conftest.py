@@ -1,9 +1,12 @@
 import shutil
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import settings
 
-from seldbench.data.simulation.corpus import Corpus, simulate
+from seldbench.cli import main
+from seldbench.data.simulation.corpus import simulate
+from tests.support import BRIEF, TINY
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -28,7 +31,7 @@ def _own_cache(tmp_path_factory):
 def tiny_data(tmp_path_factory):
     """Two 6 s clips in each fold. Tests that change it use `own_data`."""
     root = tmp_path_factory.mktemp("data") / "tiny"
-    simulate(Corpus(seed=1, clips=2, frames=60, rooms=1, variants=1), root)
+    simulate(TINY, root)
     return root
 
 
@@ -40,6 +43,12 @@ def own_data(tiny_data, tmp_path):
 @pytest.fixture(scope="session")
 def tiny_run(tiny_data, tmp_path_factory):
     import seldbench
-    from tests.support import BRIEF
 
     return seldbench.run("seldnet", data=tiny_data, out=tmp_path_factory.mktemp("runs"), device="cpu", **BRIEF)
+
+
+@pytest.fixture
+def seldbench(tmp_path, monkeypatch):
+    """The command, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+    return lambda *arguments: CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)

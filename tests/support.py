@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 from hypothesis import strategies
 
+from seldbench.data.simulation.corpus import Corpus
 from seldbench.events import Events
 
 SHARED = Path(__file__).parents[2] / "shared"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the real labels and outputs in ../shared")
+TINY = Corpus(seed=1, clips=2, frames=60, rooms=1, variants=1)
 # Without the prior, a barely trained network predicts something.
 BRIEF = {"preset": "quick", "settings": {"steps": 4, "batch": 4, "validate_every": 2, "start_at_prior": False}}
 

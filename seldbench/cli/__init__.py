@@ -4,11 +4,14 @@ from typing import Any
 
 import click
 
+from seldbench.cli.check import check
 from seldbench.cli.compare import compare
 from seldbench.cli.info import info
 from seldbench.cli.list import list_systems
 from seldbench.cli.run import run
 from seldbench.cli.score import score
+from seldbench.cli.submit import submit
+from seldbench.cli.verify import verify
 from seldbench.errors import InputError
 from seldbench.version import __version__
 
@@ -31,7 +34,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run, score, compare, list_systems, info],
+    commands=[run, score, compare, check, submit, verify, list_systems, info],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__)

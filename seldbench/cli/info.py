@@ -3,12 +3,12 @@ from textwrap import fill
 
 import click
 
+from seldbench.cli.options import choice
+
 
 @click.command()
 @click.argument("model")
-@click.option(
-    "--preset", type=click.Choice(["paper", "quick"], case_sensitive=False), default="paper", show_default=True
-)
+@click.option("--preset", type=choice(["paper", "quick"]), default="paper", show_default=True)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def info(model: str, preset: str, as_json: bool) -> None:
     """Show a system's source, size and settings."""

@@ -1,28 +1,25 @@
-from functools import partial
 from pathlib import Path
 
 import click
 
+from seldbench.cli.options import PATH, choice
 from seldbench.data.splits import SPLITS
 from seldbench.errors import InputError
-
-_choice = partial(click.Choice, case_sensitive=False)
-_PATH = click.Path(path_type=Path)
 
 
 @click.command()
 @click.argument("models", metavar="MODEL...", nargs=-1, required=True)
-@click.option("--data", type=_PATH, help="A folder in the TAU-NIGENS 2020 layout. [default: built-in simulated data]")
-@click.option("--preset", type=_choice(["quick", "paper"]), help="[default: paper with --data, otherwise quick]")
-@click.option("--split", type=_choice(list(SPLITS)), help="[default: dev, or that of --weights]")
-@click.option("--audio", type=_choice(["foa"]), default="foa", expose_value=False, help="The array format.")
+@click.option("--data", type=PATH, help="A folder in the TAU-NIGENS 2020 layout. [default: built-in simulated data]")
+@click.option("--preset", type=choice(["quick", "paper"]), help="[default: paper with --data, otherwise quick]")
+@click.option("--split", type=choice(SPLITS), help="[default: dev, or that of --weights]")
+@click.option("--audio", type=choice(["foa"]), default="foa", expose_value=False, help="The array format.")
 @click.option("--seed", type=int, help="The first seed. [default: 0]")
 @click.option("--seeds", type=click.IntRange(1, 1000), default=1, help="How many consecutive seeds to run.")
 @click.option("--set", "changes", multiple=True, metavar="KEY=VALUE", help="Change a setting that `info` lists.")
-@click.option("--weights", type=_PATH, help="Score this run's folder or weights file, without training.")
+@click.option("--weights", type=PATH, help="Score this run's folder or weights file, without training.")
 @click.option("--device", help="A torch device. [default: cuda if there is one, otherwise cpu]")
-@click.option("--precision", type=_choice(["float32", "bf16"]), help="[default: bf16 where it is native]")
-@click.option("--out", type=_PATH, default="runs", show_default=True, help="The folder that holds the runs.")
+@click.option("--precision", type=choice(["float32", "bf16"]), help="[default: bf16 where it is native]")
+@click.option("--out", type=PATH, default="runs", show_default=True, help="The folder that holds the runs.")
 def run(
     models: tuple[str, ...],
     data: Path | None,

@@ -1,29 +1,28 @@
 import json
 from dataclasses import asdict
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
+from seldbench.cli.options import PATH, choice
+
 _FORMATS = "submission, polar, cartesian, polar_distance or cartesian_distance. [default: read from the files]"
-_choice = partial(click.Choice, case_sensitive=False)
-_PATH = click.Path(path_type=Path)
 
 
 @click.command()
-@click.argument("reference", metavar="REF", type=_PATH)
-@click.argument("prediction", metavar="PRED", type=_PATH)
+@click.argument("reference", metavar="REF", type=PATH)
+@click.argument("prediction", metavar="PRED", type=PATH)
 @click.option("--protocol", default="dcase2020", show_default=True, help="dcase2020 to dcase2024.")
 @click.option("--classes", type=int, help="The number of classes. [default: the protocol's]")
-@click.option("--average", type=_choice(["macro", "micro"]), help="Over classes. [default: the protocol's]")
+@click.option("--average", type=choice(["macro", "micro"]), help="Over classes. [default: the protocol's]")
 @click.option("--frames", type=int, help="Score this many frames of every recording. [default: the protocol's rule]")
 @click.option("--ref-format", type=str.lower, metavar="FORMAT", help=_FORMATS)
 @click.option("--pred-format", type=str.lower, metavar="FORMAT", help="As --ref-format.")
 @click.option("--only", default="*", metavar="PATTERN", help="Score only these recordings, as in 'fold1_*'.")
-@click.option("--by", type=_choice(["class", "recording", "overlap"]), multiple=True, help="Add a breakdown.")
-@click.option("--intervals", type=_choice(["jackknife", "bootstrap"]), help="Add 95% intervals.")
-@click.option("--against", type=_PATH, metavar="PRED", help="Add a paired test against another system's predictions.")
+@click.option("--by", type=choice(["class", "recording", "overlap"]), multiple=True, help="Add a breakdown.")
+@click.option("--intervals", type=choice(["jackknife", "bootstrap"]), help="Add 95% intervals.")
+@click.option("--against", type=PATH, metavar="PRED", help="Add a paired test against another system's predictions.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, with the counts of each recording.")
 def score(
     reference: Path,

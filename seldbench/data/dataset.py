@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from seldbench.data import official
 from seldbench.data.audio import count_samples, label_frames
 from seldbench.data.splits import EVALUATION
 from seldbench.errors import InputError, some_of
@@ -49,10 +50,7 @@ class Clip:
 
     @cached_property
     def label_digest(self) -> str:
-        """Of the name and the events, however the label file spells or orders them."""
-        rows = self.events.table().round(6) + 0.0
-        ordered = rows[np.lexsort(rows.T)].astype("<f8")
-        return digest(self.name.lower(), hashlib.sha256(ordered.tobytes()).hexdigest())
+        return label_digest(self.name, self.events)
 
     @property
     def marks(self) -> tuple[str, ...]:
@@ -82,9 +80,27 @@ class Dataset:
         clips = self.folds(folds)
         return digest([(clip.label_digest, self.depicted.get(clip.audio_digest, clip.audio_digest)) for clip in clips])
 
+    def labels(self, folds: Iterable[str]) -> dict[str, Events]:
+        return {clip.name: clip.events for clip in self.folds(folds)}
+
+    def is_official(self, folds: Sequence[str]) -> bool:
+        audio = {clip.name: clip.audio_digest for clip in self.folds(folds)}
+        return official.has_audio(audio, folds) and official.has_labels(self.labels(folds), folds)
+
     def folds(self, folds: Iterable[str]) -> list[Clip]:
         wanted = set(folds)
         return [clip for clip in self.clips if clip.fold in wanted]
+
+
+def label_digest(name: str, events: Events) -> str:
+    """Of the name and the events, however the label file spells or orders them."""
+    rows = events.table().round(6) + 0.0
+    ordered = rows[np.lexsort(rows.T)].astype("<f8")
+    return digest(name.lower(), hashlib.sha256(ordered.tobytes()).hexdigest())
+
+
+def labels_fingerprint(labels: Mapping[str, Events]) -> str:
+    return digest(sorted(label_digest(name, events) for name, events in labels.items()))
 
 
 def audio_folder(root: Path, fold: str) -> Path:
@@ -97,13 +113,17 @@ def label_folder(root: Path, fold: str) -> Path:
 
 def open_dataset(root: Path, folds: Iterable[str]) -> Dataset:
     """Read the labels of some folds, and check their audio against them."""
-    if not root.is_dir():
-        raise InputError(f"{root} is not a folder. Give the folder that holds foa_dev and metadata_dev.")
     files = [(fold, *pair) for fold in sorted(set(folds)) for pair in _fold_files(root, fold)]
     labels = read_events([label_file for _, _, label_file in files], len(CLASSES))
     with ThreadPoolExecutor(4) as pool:
         clips = tuple(pool.map(_clip, *zip(*files, strict=True), labels))
     return Dataset(root.resolve().name, clips, CLASSES, _simulated_audio(root))
+
+
+def read_labels(root: Path, folds: Iterable[str]) -> dict[str, Events]:
+    """The labels of some folds, which need no audio beside them."""
+    paths = [path for fold in folds for path in _in_fold(label_folder(root, fold), ".csv", fold).values()]
+    return {path.stem: events for path, events in zip(paths, read_events(paths, len(CLASSES)), strict=True)}
 
 
 def refuse_leak(test: Iterable[Clip], heard: Iterable[str], cause: str, remedy: str) -> None:
@@ -123,6 +143,8 @@ def _fold_files(root: Path, fold: str) -> list[tuple[Path, Path]]:
 
 
 def _in_fold(folder: Path, suffix: str, fold: str) -> dict[str, Path]:
+    if not folder.parent.is_dir():
+        raise InputError(f"{folder.parent} is not a folder. Give the folder that holds foa_dev and metadata_dev.")
     folder = next((path for path in folder.parent.iterdir() if path.name.lower() == folder.name), folder)
     if not folder.is_dir():
         remedy = "Unpack the evaluation set there, or use --split dev" if fold == EVALUATION else "Unpack it there"

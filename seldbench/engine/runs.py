@@ -1,11 +1,9 @@
 """A run from end to end: data, training, prediction, score and record."""
 
-import re
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
-from datetime import UTC, datetime
 from functools import partial
 from itertools import chain
 from os import PathLike
@@ -27,6 +25,7 @@ from seldbench.layouts import write_events
 from seldbench.progress import say, tracked
 from seldbench.results import record as records
 from seldbench.results.record import Data, Folds, History, Origin, Record, Run, Training
+from seldbench.scoring.protocols import choose_rules
 from seldbench.scoring.scores import score_events
 from seldbench.storage import atomic, digest, file_digest
 from seldbench.systems.overrides import describe
@@ -99,16 +98,8 @@ class _Runner:
         self.job, self.dataset, self.hardware = job, dataset, hardware
         self.split = SPLITS[job.split]
         self.test = dataset.folds(self.split.test)
-        if job.weights:
-            learnt = weights_io.read_provenance(job.weights).training.data.training_fingerprint
-        else:
-            learnt = digest(dataset.fingerprint(self.split.train), dataset.fingerprint(self.split.validation))
-        self.data = Data(
-            name=dataset.name,
-            simulated=dataset.simulated,
-            training_fingerprint=learnt,
-            fingerprint=digest(learnt, dataset.fingerprint(self.split.test)),
-        )
+        trained_on = weights_io.read_provenance(job.weights).training.data if job.weights else None
+        self.data = Data.of(dataset, self.split, trained_on)
         self.environment = describe_environment(hardware)
         self.timings: dict[str, float] = {}
 
@@ -164,6 +155,8 @@ class _Runner:
             data=self.data,
             split=job.split,
             folds=Folds(**asdict(self.split)),
+            audio="foa",
+            augmentation=tuple(dict.fromkeys(name for stage in job.stages for name in stage.augmentation.names())),
             parameters=model.parameter_count(),
         )
         return model, Provenance(training=facts, classes=classes, heard=tuple(heard))
@@ -174,25 +167,20 @@ class _Runner:
             for name, events in predictions.items():
                 write_events(draft / records.PREDICTIONS_FOLDER / f"{name}.csv", events)
         with self._timed("scoring"):
-            score = score_events({clip.name: clip.events for clip in self.test}, predictions, len(model.classes))
+            rules = choose_rules(classes=len(model.classes))
+            score = score_events(self.dataset.labels(self.split.test), predictions, rules)
         for note in score.notes():
             say(note)
-        tested = {
-            "data": self.data,
-            "split": self.job.split,
-            "folds": trained.folds.model_copy(update={"test": self.split.test}),
-        }
-        return Record(
-            **dict(trained) | tested,
-            metrics=score.metrics,
-            signature=score.signature,
+        return Record.scored(
+            trained,
+            score,
+            data=self.data,
+            split=self.job.split,
+            folds=trained.folds.model_copy(update={"test": self.split.test}),
             precision=self.hardware.precision,
             weights_from=Origin(data=trained.data, split=trained.split) if self.job.weights else None,
             environment=self.environment,
-            finished=datetime.now(UTC).isoformat(timespec="seconds"),
             timings=self.timings,
-            unscored_rows=score.unscored_rows,
-            recordings=score.recordings,
         )
 
     def _source(self, clip: Clip) -> FeatureSource:
@@ -207,8 +195,7 @@ class _Runner:
             job.weights and file_digest(job.weights),
             [environment.code, environment.device, self.hardware.precision],
         )
-        name = f"{job.system.name}-{job.preset}-{self.dataset.name[:40]}-{job.split}-seed{job.seed}-{key[:8]}"
-        return re.sub(r"[^\w-]+", "_", name)
+        return records.folder_name(job.system.name, job.preset, self.data, job.split, job.seed, key[:8])
 
     @contextmanager
     def _timed(self, phase: str) -> Iterator[None]:

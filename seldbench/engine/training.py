@@ -16,6 +16,7 @@ from seldbench.engine.winograd import use_winograd
 from seldbench.errors import InputError
 from seldbench.progress import progress
 from seldbench.results.record import Checkpoint, StageHistory
+from seldbench.scoring.protocols import choose_rules
 from seldbench.scoring.scores import HIGHER_IS_BETTER, score_events
 from seldbench.systems.labels import Labels
 
@@ -96,4 +97,4 @@ def train(model: StageModel, training: Examples, validation: Examples, seed: int
 def _validate(model: StageModel, validation: Examples) -> dict[str, float]:
     references = {clip.name: clip.events for clip in validation.clips}
     predictions = dict(zip(references, map(model.events, validation.inputs), strict=True))
-    return score_events(references, predictions, model.dimensions.classes).metrics
+    return score_events(references, predictions, choose_rules(classes=model.dimensions.classes)).metrics

@@ -6,7 +6,8 @@ from typing import Literal
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
+from safetensors.torch import save as serialised
 
 from seldbench.engine.hardware import Hardware, choose_hardware
 from seldbench.engine.model import Model
@@ -30,7 +31,8 @@ def save(model: Model, provenance: Provenance, path: Path) -> None:
         name: values.to("cpu", copy=True, memory_format=torch.contiguous_format)
         for name, values in model.state_dict().items()
     }
-    save_file(tensors, path, metadata={_METADATA_KEY: provenance.model_dump_json()})
+    # save_file would make the file unreadable to everyone but its owner.
+    path.write_bytes(serialised(tensors, metadata={_METADATA_KEY: provenance.model_dump_json()}))
 
 
 def load(run: str | PathLike[str], *, device: str | None = None, precision: str | None = None) -> Model:

@@ -1,91 +1,128 @@
-"""Runs sorted into groups that may be ranked, with the seeds of each system averaged."""
+"""Runs sorted into groups that may be ranked, with each system's seeds averaged and its gap to the leader tested."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
-from statistics import fmean
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from statistics import fmean, stdev
 
-from seldbench.results.record import METRICS, Record
-from seldbench.scoring.scores import HIGHER_IS_BETTER
+from seldbench.data import official
+from seldbench.results.published import published_rivals
+from seldbench.results.record import METRICS, Record, Training
+from seldbench.results.rows import Group, Row, ranked
+from seldbench.scoring.uncertainty import estimates, holm
 from seldbench.storage import digest
 
 
-@dataclass(frozen=True)
-class Row:
-    system: str
-    notes: tuple[str, ...]  # what sets this row apart from the system as it ships
-    seeds: tuple[int, ...]
-    parameters: int
-    metrics: dict[str, float]
-
-
-@dataclass(frozen=True)
-class Group:
-    """Rows of one data set, split, preset and protocol, best first."""
-
-    data: str
-    fingerprint: str
-    simulated: bool
-    split: str
-    preset: str
-    signature: str
-    trained_elsewhere: str | None
-    rows: tuple[Row, ...]
-
-    def best(self, metric: str) -> float:
-        return (max if metric in HIGHER_IS_BETTER else min)(row.metrics[metric] for row in self.rows)
-
-
-def compare(records: Iterable[Record]) -> list[Group]:
-    groups: dict[tuple[str, ...], list[Record]] = defaultdict(list)
+def compare(records: Iterable[Record], unverified: Sequence[Record] = ()) -> list[Group]:
+    """`unverified` are those among the records that are to be marked so."""
+    groups: dict[tuple[object, ...], list[Record]] = defaultdict(list)
     for record in records:
-        groups[record.data.fingerprint, record.split, record.preset, record.signature].append(record)
-    return [_group(members) for members in groups.values()]
+        groups[contest(record)].append(record)
+    return [_group(members, unverified) for members in groups.values()]
 
 
-def _elsewhere(record: Record) -> str | None:
-    origin = record.weights_from
-    if origin is None or (origin.data.fingerprint, origin.split) == (record.data.fingerprint, record.split):
-        return None
-    return f"{origin.data.name} ({origin.data.fingerprint}), {origin.split} split"
+def contest(record: Record) -> tuple[object, ...]:
+    """Equal for runs that may be ranked together."""
+    data = record.data
+    return data.identity, data.simulated, record.split, record.preset, record.signature, len(record.recordings)
 
 
-def _group(records: list[Record]) -> Group:
-    # Only runs that differ in nothing but the seed are averaged, and a seed counts once.
-    alike: dict[tuple[str, ...], dict[int, Record]] = defaultdict(dict)
-    for record in sorted(records, key=lambda record: record.weights_from is not None):
-        key = (record.system, digest(record.settings), *_circumstances(record))
-        alike[key].setdefault(record.seed, record)
-    runs = [sorted(by_seed.values(), key=lambda record: record.seed) for by_seed in alike.values()]
-    names = Counter((seeds[0].system, _changes(seeds[0])) for seeds in runs)
-    rows = [_row(seeds, is_ambiguous=names[seeds[0].system, _changes(seeds[0])] > 1) for seeds in runs]
-    first = records[0]
+def contestant(record: Record) -> tuple[str, ...]:
+    """Equal for runs of one contest that differ in nothing but the seed."""
+    facts = set(Training.model_fields) - {"seed", "data", "changed"}
+    return record.system, digest(record.model_dump(include=facts)), *circumstances(record)
+
+
+def circumstances(record: Record) -> tuple[str, ...]:
+    environment = record.environment
+    return (environment.device, str(record.precision), f"code {environment.code[:8]}") if environment else ()
+
+
+def distinct(records: Iterable[Record]) -> list[Record]:
+    """By seed. A run counts once, however many copies of it are given."""
+    runs = {(record.seed, *record.metrics.values()): record for record in records}
+    return [runs[key] for key in sorted(runs)]
+
+
+def mean_metrics(runs: Sequence[Record]) -> dict[str, float]:
+    return {metric: fmean(run.metrics[metric] for run in runs) for metric in METRICS}
+
+
+def spread(runs: Sequence[Record]) -> dict[str, float] | None:
+    return {metric: stdev(run.metrics[metric] for run in runs) for metric in METRICS} if len(runs) > 1 else None
+
+
+def _group(records: list[Record], unverified: Sequence[Record]) -> Group:
+    alike: dict[tuple[str, ...], list[Record]] = defaultdict(list)
+    for record in records:
+        alike[contestant(record)].append(record)
+    systems = [distinct(runs) for runs in alike.values()]
+    titles = Counter(_title(runs[0]) for runs in systems)
+    rows = [_row(runs, titles[_title(runs[0])] > 1, any(run in unverified for run in runs)) for runs in systems]
+    first, data = records[0], records[0].data
+    if len(first.recordings) > 1:
+        rows = _with_uncertainty(rows, systems)
+    if data.official:
+        rows += published_rivals(first.split, first.preset, first.signature)
     return Group(
-        data=first.data.name,
-        fingerprint=first.data.fingerprint,
-        simulated=first.data.simulated,
+        data=official.NAME if data.official else data.name,
         split=first.split,
         preset=first.preset,
         signature=first.signature,
+        rows=ranked(rows),
+        fingerprint=None if data.official else data.fingerprint,
+        simulated=data.simulated,
         trained_elsewhere=_elsewhere(first),
-        rows=tuple(sorted(rows, key=lambda row: (row.metrics["SELD"], row.system))),
     )
 
 
-def _row(runs: list[Record], is_ambiguous: bool) -> Row:
+def _row(runs: list[Record], is_ambiguous: bool, is_unverified: bool) -> Row:
     first = runs[0]
     return Row(
         system=first.system,
-        notes=_changes(first) + (_circumstances(first) if is_ambiguous else ()),
+        fidelity=first.fidelity,
+        metrics=mean_metrics(runs),
+        notes=_changes(first) + (circumstances(first) if is_ambiguous else ()),
         seeds=tuple(run.seed for run in runs),
+        spread=spread(runs),
         parameters=first.parameters,
-        metrics={metric: fmean(run.metrics[metric] for run in runs) for metric in METRICS},
+        audio=first.audio,
+        train_folds=first.folds.train,
+        augmentation=first.augmentation,
+        outside_data=first.outside_data,
+        ensemble=first.ensemble,
+        unverified=is_unverified,
+        source=first.description,
     )
+
+
+def _with_uncertainty(rows: list[Row], systems: list[list[Record]]) -> list[Row]:
+    found = [estimates(runs[0].rules.metrics, [run.counts() for run in runs]) for runs in systems]
+    leader = rows.index(ranked(rows)[0])
+    gaps = {index: each["SELD"] - found[leader]["SELD"] for index, each in enumerate(found) if index != leader}
+    tested = {index: p_value for index, gap in gaps.items() if (p_value := gap.p_value()) is not None}
+    p_values = dict(zip(tested, holm(list(tested.values())), strict=True))
+    return [
+        replace(
+            row,
+            intervals={metric: found[index][metric].interval() for metric in METRICS},
+            is_leader=index == leader,
+            p_value=p_values.get(index),
+        )
+        for index, row in enumerate(rows)
+    ]
+
+
+def _title(record: Record) -> tuple[str, ...]:
+    return record.system, record.audio, record.description, *_changes(record)
 
 
 def _changes(record: Record) -> tuple[str, ...]:
     return tuple(dict.fromkeys(f"{key.rpartition('.')[2]}={value}" for key, value in record.changed.items()))
 
 
-def _circumstances(record: Record) -> tuple[str, ...]:
-    return (record.environment.device, record.precision, f"code {record.environment.code[:8]}")
+def _elsewhere(record: Record) -> str | None:
+    origin = record.weights_from
+    if origin is None or record.data.official or origin.data.fingerprint == record.data.fingerprint:
+        return None
+    return f"{origin.data.name} ({origin.data.fingerprint}), {origin.split} split"

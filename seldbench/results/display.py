@@ -1,6 +1,7 @@
 """How metrics and users' text are written in tables."""
 
 import re
+from collections.abc import Sequence
 
 # The heading of each metric, and the format of its values.
 _STYLES = {
@@ -12,6 +13,13 @@ _STYLES = {
     "DE": ("DE_CD", "{:.2f} m"),
     "RDE": ("RDE_CD", "{:.3f}"),
 }
+_LATEX = str.maketrans(
+    {special: f"\\{special}" for special in "&%$#_{}"}
+    # Braces stop ligatures, and stop a row's first character from being read as an option of the row before.
+    | {active: f"{{{active}}}" for active in '[]*`"'}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "°": r"$^\circ$", "±": r"$\pm$", "†": r"$^\dagger$"}
+)
 
 
 def heading(metric: str) -> str:
@@ -22,9 +30,22 @@ def shown(metric: str, value: float | None) -> str:
     return "n/a" if value is None else _STYLES[metric][1].format(value)
 
 
+def shown_span(metric: str, interval: Sequence[float] | None) -> str:
+    return "n/a" if interval is None else " to ".join(shown(metric, end) for end in interval)
+
+
 def plain_text(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)
 
 
 def markdown_text(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|&~$#!])", r"\\\1", plain_text(text))
+
+
+def latex_text(text: str) -> str:
+    return re.sub(r"([-,'])(?=\1)", r"\1{}", plain_text(text).translate(_LATEX))
+
+
+def spreadsheet_text(text: str) -> str:
+    """An apostrophe stops a formula, also after a semicolon, at which many spreadsheets start a new cell."""
+    return re.sub(r"""(^|;)(?=[\s"]*[-=+@])""", r"\1'", plain_text(text))

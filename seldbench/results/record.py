@@ -1,19 +1,30 @@
 """The record of a run: `result.json`, from which every table is made."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
+import numpy as np
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
+from seldbench.data.dataset import Dataset, labels_fingerprint
+from seldbench.data.splits import Split
 from seldbench.errors import InputError
+from seldbench.scoring.matching import Counts
+from seldbench.scoring.protocols import Rules, rules_of
+from seldbench.scoring.scores import Score
+from seldbench.storage import digest
 
 RECORD_FILE = "result.json"
 PREDICTIONS_FOLDER = "predictions"
 WEIGHTS_FILE = "weights.safetensors"
 HISTORY_FILE = "history.json"
 METRICS = ("ER", "F", "LE", "LR", "SELD")
+FIGURES = ("metrics", "unscored_rows", "recordings")  # what a record takes from its score
+EXTERNAL = "external"  # the fidelity of predictions that came from other code
 
 
 class Stored(BaseModel):
@@ -41,8 +52,32 @@ class History(Stored):
 class Data(Stored):
     name: str
     simulated: bool
+    official: bool  # whether every clip is TAU-NIGENS 2020's, and no fold lacks one
     training_fingerprint: str  # of the clips that trained and selected the weights
     fingerprint: str  # of those and the test clips
+    test_labels: str  # the fingerprint of the references alone
+
+    @classmethod
+    def of(cls, dataset: Dataset, split: Split, trained_on: "Data | None" = None) -> Self:
+        """`trained_on` stands in for the training and validation folds, when stored weights are tested."""
+        if trained_on:
+            learnt, is_official = trained_on.training_fingerprint, trained_on.official
+        else:
+            learnt = digest(dataset.fingerprint(split.train), dataset.fingerprint(split.validation))
+            is_official = dataset.is_official(split.train + split.validation)
+        return cls(
+            name=dataset.name,
+            simulated=dataset.simulated,
+            official=is_official and dataset.is_official(split.test),
+            training_fingerprint=learnt,
+            fingerprint=digest(learnt, dataset.fingerprint(split.test)),
+            test_labels=labels_fingerprint(dataset.labels(split.test)),
+        )
+
+    @property
+    def identity(self) -> tuple[str, ...]:
+        """Equal for data on which scores may be compared."""
+        return (self.test_labels,) if self.official else (self.test_labels, self.fingerprint)
 
 
 class Folds(Stored):
@@ -52,10 +87,11 @@ class Folds(Stored):
 
 
 class Training(Stored):
-    """How a set of weights came to be. It travels with them."""
+    """How a set of weights came to be. It travels with them. None is what an outside system has left unstated."""
 
     system: str
     fidelity: str
+    description: str = ""  # of an outside system
     preset: str
     settings: dict[str, Any]
     changed: dict[str, Any]  # the settings that differ from the preset
@@ -63,7 +99,11 @@ class Training(Stored):
     data: Data
     split: str
     folds: Folds
-    parameters: int
+    audio: str
+    augmentation: tuple[str, ...] | None
+    outside_data: tuple[str, ...] = ()
+    ensemble: bool = False
+    parameters: int | None
 
 
 class Environment(Stored):
@@ -86,20 +126,39 @@ class Record(Training):
     format_version: Literal[1] = 1
     metrics: dict[str, float]
     signature: str
-    precision: str
-    weights_from: Origin | None  # where stored weights were only scored
-    environment: Environment
+    precision: str | None = None
+    weights_from: Origin | None = None  # where stored weights were only scored
+    environment: Environment | None = None
     finished: str
-    timings: dict[str, float]
+    timings: dict[str, float] = {}
     unscored_rows: dict[str, int]
     recordings: dict[str, dict[str, float]]
 
-    @field_validator("metrics")
     @classmethod
-    def _has_every_metric(cls, metrics: dict[str, float]) -> dict[str, float]:
-        if not set(METRICS) <= set(metrics):
-            raise ValueError(f"needs {', '.join(METRICS)}")
-        return metrics
+    def scored(cls, training: Training, score: Score, **facts: Any) -> Self:
+        figures = {name: getattr(score, name) for name in FIGURES}
+        now = datetime.now(UTC).isoformat(timespec="seconds")
+        return cls(**dict(training) | figures | facts, signature=score.signature, finished=now)
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if not set(METRICS) <= set(self.metrics):
+            raise ValueError(f"metrics needs {', '.join(METRICS)}")
+        try:
+            with np.errstate(all="ignore"):
+                self.rules.metrics(self.counts())
+        except (KeyError, StopIteration) as error:
+            raise ValueError("recordings lacks some counts") from error
+        return self
+
+    @property
+    def rules(self) -> Rules:
+        return rules_of(self.signature)
+
+    def counts(self) -> Counts:
+        """By recording, in the order of their names, with the classes pooled."""
+        rows = [self.recordings[name] for name in sorted(self.recordings, key=str.lower)]
+        return {counter: np.array([row[counter] for row in rows])[:, None] for counter in next(iter(rows))}
 
 
 @dataclass(frozen=True)
@@ -131,22 +190,28 @@ def read_run(folder: Path) -> Run:
     return Run(folder, parse(Record, path.read_text(encoding="utf-8-sig", errors="replace"), path))
 
 
-def find_runs(paths: Iterable[Path]) -> list[Run]:
+def find_runs(paths: Iterable[Path], remedy: str = "Give a folder that `seldbench run` wrote.") -> list[Run]:
     """The finished runs at or below each path."""
     folders = []
     for path in paths:
-        found = [path.parent] if path.name == RECORD_FILE and path.is_file() else _run_folders(path)
+        found = run_folders(path.parent if path.name == RECORD_FILE and path.is_file() else path)
         if not found:
-            raise InputError(f"{path} holds no finished run. Give a folder that `seldbench run` wrote.")
+            raise InputError(f"{path} holds no finished run. {remedy}")
         folders += found
     return [read_run(folder) for folder in folders]
 
 
-def _run_folders(path: Path) -> list[Path]:
+def run_folders(path: Path) -> list[Path]:
     if (path / RECORD_FILE).is_file():
         return [path]
     # A run is hidden until it is finished.
-    return [found for child in sorted(path.glob("[!.]*/")) for found in _run_folders(child)]
+    return [found for child in sorted(path.glob("[!.]*/")) for found in run_folders(child)]
+
+
+def folder_name(system: str, preset: str, data: Data, split: str, seed: int, key: str) -> str:
+    """Safe on any file system, whatever the names hold."""
+    words = [text[:40] for text in (system, preset, data.name, split, f"seed{seed}")]
+    return re.sub(r"[^A-Za-z0-9-]+|^-", "_", "-".join([*words, key]))
 
 
 def write_json(path: Path, stored: Stored) -> None:

@@ -1,11 +1,11 @@
 """The report of `seldbench score`, as text."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from tabulate import tabulate
 
-from seldbench.results.display import heading, plain_text, shown
+from seldbench.results.display import heading, plain_text, shown, shown_span
 
 
 def render_score(report: Mapping[str, Any]) -> str:
@@ -24,17 +24,13 @@ def _metrics(report: Mapping[str, Any]) -> str:
     metrics = report["metrics"]
     columns = {"": list(map(heading, metrics)), "value": [shown(*entry) for entry in metrics.items()]}
     if "intervals" in report:
-        columns[f"95% ({report['interval_method']})"] = [_span(*entry) for entry in report["intervals"].items()]
+        columns[f"95% ({report['interval_method']})"] = [shown_span(*entry) for entry in report["intervals"].items()]
     if "against" in report:
         tests = report["against"].items()
         columns["minus the other"] = [shown(metric, test["value"]) for metric, test in tests]
-        columns["95% of the gap"] = [_span(metric, test["interval"]) for metric, test in tests]
+        columns["95% of the gap"] = [shown_span(metric, test["interval"]) for metric, test in tests]
         columns["p"] = ["n/a" if test["p_value"] is None else f"{test['p_value']:.4f}" for _, test in tests]
     return tabulate(columns, "keys" if len(columns) > 2 else (), "plain", disable_numparse=True)
-
-
-def _span(metric: str, interval: Sequence[float] | None) -> str:
-    return "n/a" if interval is None else " to ".join(shown(metric, end) for end in interval)
 
 
 def _breakdown(kind: str, rows: Mapping[Any, Mapping[str, Any]]) -> str:

@@ -3,6 +3,8 @@
 The last axis is the class, of length one once classes are pooled. An undefined value is NaN.
 """
 
+from typing import TypeVar
+
 import numpy as np
 
 from seldbench.geometry import Floats
@@ -10,6 +12,7 @@ from seldbench.scoring.counting import EPSILON
 from seldbench.scoring.matching import Counts
 
 Metrics = dict[str, Floats]
+Value = TypeVar("Value", float, Floats)
 
 
 def metrics_2020(counts: Counts) -> Metrics:
@@ -36,6 +39,10 @@ def metrics_detection(counts: Counts) -> Metrics:
     return {"ER": _error_rate(counts), "F": _f_score(counts, "TP")}
 
 
+def seld_score(error_rate: Value, f_score: Value, angle: Value, recall: Value) -> Value:
+    return (error_rate + (1 - f_score) + angle / 180 + (1 - recall)) / 4
+
+
 def mean_of_defined(values: Floats) -> Floats:
     """Over the last axis."""
     defined = (~np.isnan(values)).sum(axis=-1)
@@ -59,5 +66,5 @@ def _mean_error(counts: Counts, total: str, unmatched: float) -> Floats:
 
 def _with_seld(counts: Counts, f_score: Floats, recall: Floats) -> Metrics:
     error_rate, angle = _error_rate(counts), _mean_error(counts, "angle", 180)
-    seld = (error_rate + (1 - f_score) + angle / 180 + (1 - recall)) / 4
+    seld = seld_score(error_rate, f_score, angle, recall)
     return {"ER": error_rate, "F": f_score, "LE": angle, "LR": recall, "SELD": seld}

@@ -20,10 +20,11 @@ Recording = str | PathLike[str] | Events | ArrayLike
 Recordings = Recording | Mapping[str, Recording]
 
 _UNNAMED = "recording"
+_PICK_OR_ADD = "Give an empty one for a silent recording, or pick the recordings to score, as in --only 'fold1_*'."
 
 
 def matched(
-    reference: Recordings, prediction: Recordings, only: str
+    reference: Recordings, prediction: Recordings, only: str = "*", remedy: str = _PICK_OR_ADD
 ) -> tuple[dict[str, Recording], dict[str, Recording]]:
     """Both sides under the references' names. Nothing is passed over in silence."""
     if _is_single(reference) and _is_single(prediction):
@@ -33,10 +34,7 @@ def matched(
     if unmatched := [_shown(*entry) for key, entry in predictions.items() if key not in references]:
         raise InputError(f"There is no reference for {some_of(unmatched)}. A prediction needs its reference's name.")
     if missing := [_shown(*entry) for key, entry in references.items() if key not in predictions]:
-        raise InputError(
-            f"There is no prediction for {some_of(missing)}. Give an empty one for a silent recording, "
-            "or pick the recordings to score, as in --only 'fold1_*'."
-        )
+        raise InputError(f"There is no prediction for {some_of(missing)}. {remedy}")
     return dict(references.values()), {name: predictions[key][1] for key, (name, _) in references.items()}
 
 

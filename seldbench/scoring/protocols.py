@@ -1,5 +1,6 @@
 """The DCASE editions. Each is frozen: a changed rule needs a new name."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -82,6 +83,15 @@ class Rules:
 
 def pooled(counts: Counts) -> Counts:
     return {name: values.sum(axis=-1, keepdims=True) for name, values in counts.items()}
+
+
+def rules_of(signature: str) -> Rules:
+    found = re.fullmatch(r"(\w+)\|classes:(\d{1,9})\|.*\|average:(\w+)\|frames:(?:auto|(\d{1,9}))\|.*", signature)
+    if found:
+        rules = choose_rules(found[1], int(found[2]), found[3], int(found[4]) if found[4] else None)
+        if rules.signature == signature:
+            return rules
+    raise InputError(f"This seldbench does not score as {signature!r}. Upgrade it.")
 
 
 def choose_rules(

@@ -12,7 +12,7 @@ from seldbench.events import Events
 from seldbench.scoring import uncertainty
 from seldbench.scoring.formulas import Metrics, metrics_detection
 from seldbench.scoring.matching import Counts
-from seldbench.scoring.protocols import Rules, choose_rules, pooled
+from seldbench.scoring.protocols import Rules, pooled
 from seldbench.scoring.tallies import Tally, tally
 from seldbench.scoring.uncertainty import RESAMPLES, Intervals, summed
 
@@ -127,9 +127,8 @@ class Score:
         return {name: getattr(self, name) for name in names}
 
 
-def score_events(references: Mapping[str, Events], predictions: Mapping[str, Events], classes: int) -> Score:
-    """The dcase2020 score of events that are known to be valid."""
-    rules = choose_rules(classes=classes)
+def score_events(references: Mapping[str, Events], predictions: Mapping[str, Events], rules: Rules) -> Score:
+    """Of events that are known to be valid."""
     return Score(rules, tally(rules, references, predictions))
 
 

@@ -1,6 +1,7 @@
 """95% intervals and a paired test. Recordings are what is resampled, through their counts, so nothing is rescored."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -23,18 +24,68 @@ def summed(counts: Counts) -> Counts:
     return {name: np.sort(values, axis=0).sum(axis=0) for name, values in counts.items()}
 
 
-def jackknife(statistic: Statistic, counts: Counts) -> Intervals:
-    """The organisers' interval: centred on the bias-corrected estimate, and not clipped to the metric's range."""
-    from scipy.special import stdtrit
+@dataclass(frozen=True)
+class Estimate:
+    """One metric's mean over runs on the same recordings, or a gap between two such means."""
 
-    size, totals = _size(counts), summed(counts)
-    left_out = statistic({name: totals[name] - values for name, values in counts.items()})
-    intervals = {}
-    for name, whole in statistic(totals).items():
-        centre = whole - (size - 1) * (left_out[name].mean() - whole)
-        reach = stdtrit(size - 1, 0.975) * np.sqrt((size - 1) * left_out[name].var())
-        intervals[name] = None if np.isnan(centre) else (float(centre - reach), float(centre + reach))
-    return intervals
+    value: float
+    left_out: Floats  # the value without each recording in turn
+    seed_variances: tuple[tuple[float, int], ...] = ()  # what training adds, each with its degrees of freedom
+
+    def __sub__(self, other: "Estimate") -> "Estimate":
+        variances = self.seed_variances + other.seed_variances
+        return Estimate(self.value - other.value, self.left_out - other.left_out, variances)
+
+    def interval(self) -> tuple[float, float] | None:
+        """For one run it is the organisers': centred on the bias-corrected estimate, and not clipped."""
+        from scipy.special import stdtrit
+
+        centre = self.value - (len(self.left_out) - 1) * (self.left_out.mean() - self.value)
+        error, freedom = self._standard_error()
+        reach = stdtrit(freedom, 0.975) * error
+        return None if np.isnan(centre) else (float(centre - reach), float(centre + reach))
+
+    def p_value(self) -> float | None:
+        """Two-sided, against a true value of zero."""
+        from scipy.special import stdtr
+
+        error, freedom = self._standard_error()
+        return None if np.isnan(error) else float(2 * stdtr(freedom, -abs(self.value) / max(error, _ROUNDING)))
+
+    def _standard_error(self) -> tuple[float, float]:
+        """With Welch and Satterthwaite's degrees of freedom."""
+        freedom = len(self.left_out) - 1
+        parts = [(freedom * self.left_out.var(), freedom), *self.seed_variances]
+        total = sum(variance for variance, _ in parts)
+        return np.sqrt(total), 1 / sum((part / total) ** 2 / degrees for part, degrees in parts) if total else freedom
+
+
+def estimates(statistic: Statistic, runs: Sequence[Counts]) -> dict[str, Estimate]:
+    """By the jackknife over recordings, with the variance between runs where there are several."""
+    _size(runs[0])
+    totals = [summed(counts) for counts in runs]
+    wholes = [statistic(total) for total in totals]
+    left_out = [
+        statistic({name: total[name] - values for name, values in counts.items()})
+        for total, counts in zip(totals, runs, strict=True)
+    ]
+    found = {}
+    for name in wholes[0]:
+        values = np.array([whole[name] for whole in wholes])
+        seeds = ((values.var(ddof=1) / len(runs), len(runs) - 1),) if len(runs) > 1 else ()
+        found[name] = Estimate(values.mean(), np.mean([each[name] for each in left_out], axis=0), seeds)
+    return found
+
+
+def jackknife(statistic: Statistic, counts: Counts) -> Intervals:
+    return {name: estimate.interval() for name, estimate in estimates(statistic, [counts]).items()}
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Adjusted so that the chance of any false finding among them all stays at the level of one test."""
+    order = np.argsort(p_values)
+    rising = np.maximum.accumulate(np.take(p_values, order) * np.arange(len(order), 0, -1))
+    return rising.clip(max=1)[np.argsort(order)].tolist()
 
 
 def bootstrap(statistic: Statistic, counts: Counts, resamples: int = RESAMPLES, seed: int = 0) -> Intervals:

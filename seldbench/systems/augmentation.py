@@ -22,6 +22,10 @@ class Augmentation(Settings):
     equaliser_db: NonNegativeFloat = 0
     stripe_width: NonNegativeInt = 0
 
+    def names(self) -> list[str]:
+        """Of the settings that are switched on."""
+        return list(self.model_dump(exclude_defaults=True))
+
     def apply(self, features: Tensor, labels: Labels) -> tuple[Tensor, Labels]:
         batch, device = len(features), features.device
         if self.array_transforms:

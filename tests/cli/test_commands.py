@@ -1,20 +1,13 @@
 import json
+import shutil
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
-from seldbench.cli import main
 from seldbench.data.simulation import corpus
 
 CASE = Path(__file__).parents[1] / "scoring/cases/t10_sub_del_ins"
 BRIEFLY = ["--set", "steps=2", "--set", "batch=2"]
-
-
-@pytest.fixture
-def seldbench(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    return lambda *arguments: CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 
 def test_a_bare_run_says_that_it_is_quick_and_simulated(seldbench, monkeypatch):
@@ -31,6 +24,14 @@ def test_systems_and_seeds_are_run_and_compared(seldbench, tiny_data):
     seldbench("run", "seldnet", "phan", "--data", tiny_data, "--preset", "QUICK", "--seed", 5, "--seeds", 2, *BRIEFLY)
     (group,) = json.loads(seldbench("compare", "--format", "json").stdout)
     assert {row["system"]: row["seeds"] for row in group["rows"]} == {"seldnet": [5, 6], "phan": [5, 6]}
+
+
+def test_compare_shows_the_published_scores_where_there_are_no_runs(seldbench, tiny_run):
+    assert seldbench("compare").stdout == seldbench("compare", "--published").stdout
+    assert "Du_USTC" in seldbench("compare").stdout
+    assert "LE and LR are Park's" in seldbench("compare", "--paper").stdout
+    shutil.copytree(tiny_run.folder, "runs/mine")
+    assert "Du_USTC" not in seldbench("compare").stdout
 
 
 def test_with_data_the_default_is_the_paper_preset(seldbench, tiny_data):
@@ -81,7 +82,10 @@ def test_list_and_info(seldbench):
         (["score", "nowhere", "nowhere"], "nowhere does not exist"),
         (["score", CASE / "ref", CASE / "pred", "--classes", "1"], "line"),
         (["score", CASE / "ref", CASE / "pred", "--protocol", "dcase1999"], "Unknown protocol"),
-        (["compare"], "no finished run"),
+        (["compare", "nowhere"], "no finished run"),
+        (["verify"], "holds no submissions"),
+        (["submit", CASE / "pred"], "add --name and --description"),
+        (["submit", CASE / "pred", "--name", "mine"], "and a --description"),
     ],
 )
 def test_bad_input_exits_with_2_and_one_message(seldbench, arguments, message):

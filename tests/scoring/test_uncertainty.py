@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 
 import seldbench
+from seldbench.scoring.uncertainty import estimates, holm
 
 
 def system(spread, recordings=12, seed=0):
@@ -83,3 +84,36 @@ def test_an_interval_that_is_undefined_is_none():
     score = seldbench.score({"a": [[0, 0, 0, 0]], "b": []}, {"a": [], "b": [[0, 0, 0, 0]]})
     assert score.intervals()["ER"] is None
     assert score.intervals("bootstrap")["ER"] == pytest.approx((1, 2))
+
+
+def mean_per_reference(counts):
+    return {"mean": (counts["sum"] / counts["N_ref"])[..., 0]}
+
+
+def estimate_of(runs):
+    counts = [{"sum": np.array(run, float)[:, None], "N_ref": np.ones((len(run), 1))} for run in runs]
+    return estimates(mean_per_reference, counts)["mean"]
+
+
+def test_a_gap_between_single_runs_gets_the_paired_t_test():
+    one, other = np.random.default_rng(0).normal(size=(2, 12))
+    assert (estimate_of([one]) - estimate_of([other])).p_value() == pytest.approx(stats.ttest_rel(one, other).pvalue)
+
+
+def test_a_gap_that_only_seeds_blur_gets_welchs_test():
+    one, other = [1, 2, 6], [3, 8, 9, 14]
+    gap = estimate_of([[value] * 5 for value in one]) - estimate_of([[value] * 5 for value in other])
+    assert gap.p_value() == pytest.approx(stats.ttest_ind(one, other, equal_var=False).pvalue)
+
+
+def test_equal_systems_are_seldom_told_apart_when_both_seeds_and_recordings_vary():
+    rng = np.random.default_rng(0)
+
+    def system():
+        return estimate_of(rng.normal(size=16) + rng.normal(size=(3, 1)) * 0.3 + rng.normal(size=(3, 16)) * 0.3)
+
+    assert 0.02 < np.mean([(system() - system()).p_value() < 0.05 for _ in range(1000)]) < 0.07
+
+
+def test_holms_correction():
+    assert holm([0.04, 0.01, 0.03, 0.6]) == pytest.approx([0.09, 0.04, 0.09, 0.6])

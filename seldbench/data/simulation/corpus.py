@@ -19,6 +19,7 @@ from seldbench.data.simulation.rooms import Room
 from seldbench.data.simulation.sounds import SOUNDS
 from seldbench.data.simulation.synthesis import fade
 from seldbench.data.splits import EVALUATION
+from seldbench.events import Events
 from seldbench.layouts import write_events
 from seldbench.progress import progress
 from seldbench.storage import atomic, cache_folder, digest, file_digest
@@ -61,6 +62,15 @@ class Corpus:
     def plan(self, fold: str, clip: int, bank: scenes.Bank) -> list[scenes.Source]:
         return scenes.plan(self.stream(fold, _PLAN_STREAM, clip), bank, self.frames, self.tracks(clip))
 
+    def name(self, fold: str, clip: int) -> str:
+        mix = f"mix{clip + 1:03}"
+        return mix if fold == EVALUATION else f"fold{fold}_room{clip % self.rooms + 1}_{mix}_ov{self.tracks(clip)}"
+
+    def labels(self, fold: str) -> dict[str, Events]:
+        """Without rendering any clip."""
+        bank = self.bank(fold)
+        return {self.name(fold, clip): scenes.labels(self.plan(fold, clip, bank)) for clip in range(self.clips)}
+
     def tracks(self, clip: int) -> int:
         return 1 if clip < self.clips // 2 else 2
 
@@ -100,9 +110,7 @@ def simulate(corpus: Corpus, root: Path) -> None:
 
 
 def _write_clip(corpus: Corpus, root: Path, fold: str, bank: scenes.Bank, rooms: list[Room], clip: int) -> Path:
-    room, name = clip % len(rooms), f"mix{clip + 1:03}"
-    if fold != EVALUATION:
-        name = f"fold{fold}_room{room + 1}_{name}_ov{corpus.tracks(clip)}"
+    room, name = clip % len(rooms), corpus.name(fold, clip)
     sources = corpus.plan(fold, clip, bank)
     write_events(label_folder(root, fold) / f"{name}.csv", scenes.labels(sources))
     audio = scenes.render(corpus.stream(fold, _RENDER_STREAM, clip), sources, bank, rooms[room], corpus.frames)

@@ -1,0 +1,41 @@
+"""Recognising TAU-NIGENS Spatial Sound Events 2020 by the checksums of its files."""
+
+import csv
+import hashlib
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
+from importlib.resources import files
+from typing import TypeVar
+
+from seldbench.data.splits import EVALUATION
+from seldbench.events import Events
+from seldbench.layouts import events_text
+
+NAME = "TAU-NIGENS 2020"
+Item = TypeVar("Item")
+
+
+def has_labels(labels: Mapping[str, Events], folds: Iterable[str]) -> bool:
+    """Whether these are all the official labels of the folds. Our writer gives the official bytes, however saved."""
+    return _matches(labels, folds, "label_md5", lambda events: _md5(events_text(events)))
+
+
+def has_audio(checksums: Mapping[str, str], folds: Iterable[str]) -> bool:
+    return _matches(checksums, folds, "foa_md5", str)
+
+
+def _matches(found: Mapping[str, Item], folds: Iterable[str], column: str, checksum: Callable[[Item], str]) -> bool:
+    prefixes = tuple("mix" if fold == EVALUATION else f"fold{fold}_" for fold in folds)
+    expected = {row["name"]: row[column] for row in _checksums() if row["name"].startswith(prefixes)}
+    return len(found) == len(expected) and all(
+        expected.get(name.lower()) == checksum(item) for name, item in found.items()
+    )
+
+
+def _md5(text: str) -> str:
+    return hashlib.md5(text.encode(), usedforsecurity=False).hexdigest()
+
+
+@cache
+def _checksums() -> list[dict[str, str]]:
+    return list(csv.DictReader((files("seldbench.data") / "tau2020_checksums.csv").read_text("utf-8").splitlines()))

@@ -1,0 +1,97 @@
+"""A group of rows as people read it, in the layout of the MSDFnet paper's Table 2. Nothing here is escaped yet."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from seldbench.results.display import heading, shown, shown_span
+from seldbench.results.record import METRICS
+from seldbench.results.rows import PUBLISHED, SIGNIFICANCE, Group, Row
+from seldbench.scoring.scores import HIGHER_IS_BETTER
+
+_FLAG = "†"
+
+
+class Cell(NamedTuple):
+    text: str
+    is_best: bool = False
+
+
+@dataclass(frozen=True)
+class Sheet:
+    caption: str
+    headings: list[str]
+    rows: list[list[Cell]]
+    notes: list[str]
+
+    @property
+    def has_best(self) -> bool:
+        return any(cell.is_best for row in self.rows for cell in row)
+
+
+def to_sheet(group: Group) -> Sheet:
+    rows = group.rows
+    sources = list(dict.fromkeys(row.source for row in rows if row.source))
+    columns = {
+        "System": [Cell(row.title + (f" [{sources.index(row.source) + 1}]" if row.source else "")) for row in rows]
+    }
+    columns |= {heading(metric): _metric_cells(group, metric) for metric in METRICS}
+    if not group.quoted_from:
+        facts = {
+            "SELD, 95%": [shown_span("SELD", row.intervals["SELD"]) if row.intervals else "" for row in rows],
+            "Behind?": [_verdict(row, group) for row in rows],
+            "Seeds": [str(len(row.seeds) or "") for row in rows],
+            "Parameters": ["" if row.parameters is None else f"{row.parameters:,}" for row in rows],
+            "Trained on": [_folds(row.train_folds) for row in rows],
+            "Marks": [", ".join(row.marks()) for row in rows],
+        }
+        columns |= {name: list(map(Cell, texts)) for name, texts in facts.items() if any(texts)}
+    notes = [*_legend(group), *(f"[{number}] {source}" for number, source in enumerate(sources, 1))]
+    return Sheet(group.caption(), list(columns), [list(row) for row in zip(*columns.values(), strict=True)], notes)
+
+
+def _metric_cells(group: Group, metric: str) -> list[Cell]:
+    best = (max if metric in HIGHER_IS_BETTER else min)(row.metrics[metric] for row in group.rows)
+    is_contest = len(group.rows) > 1 and not group.quoted_from
+    return [Cell(_metric_text(row, metric), is_contest and row.metrics[metric] == best) for row in group.rows]
+
+
+def _metric_text(row: Row, metric: str) -> str:
+    text = row.printed.get(metric) or shown(metric, row.metrics[metric])
+    if row.spread:
+        text += " ± " + shown(metric, row.spread[metric]).rstrip("%°")
+    return text + _FLAG * (metric in row.flagged)
+
+
+def _verdict(row: Row, group: Group) -> str:
+    if row.p_value is None:
+        is_tested = row.is_leader and any(other.p_value is not None for other in group.rows)
+        return ("leader" if row is group.rows[0] else "best run") if is_tested else ""
+    chance = "p < 0.001" if row.p_value < 0.001 else f"p = {row.p_value:.3f}"
+    return f"{'yes' if row.is_significant else 'unclear'}, {chance}"
+
+
+def _folds(folds: tuple[str, ...] | None) -> str:
+    if not folds:
+        return "?"
+    is_range = len(folds) > 2 and "".join(folds) in "123456789"
+    return "folds " + (f"{folds[0]}-{folds[-1]}" if is_range else ", ".join(folds))
+
+
+def _legend(group: Group) -> list[str]:
+    rows = group.rows
+    if group.quoted_from:
+        return [f"{_FLAG} Wrong, or not what it is presented as."]
+    notes = {
+        "± is the standard deviation over seeds.": any(row.spread for row in rows),
+        f"Behind?: whether the gap in SELD to the best run is significant at {SIGNIFICANCE:.0%} (paired, with Holm's "
+        "correction).": any(row.p_value is not None for row in rows),
+        "With one seed, intervals and tests reflect the test recordings and not the luck of training.": any(
+            row.intervals and not row.spread for row in rows
+        ),
+        "Published figures are quoted and cannot be tested; their SELD is worked out from the other four.": any(
+            row.fidelity == PUBLISHED for row in rows
+        ),
+        "? is not stated.": any("?" in "".join(row.marks()) or not row.train_folds for row in rows),
+        "Unverified: the references are not here, so it was not scored again.": any(row.unverified for row in rows),
+    }
+    return [*(note for note, applies in notes.items() if applies), f"Protocol: {group.signature}"]

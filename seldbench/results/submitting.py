@@ -1,0 +1,125 @@
+"""Making entries, from our runs and from other code's predictions."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from seldbench.data import official
+from seldbench.data.dataset import CLASSES, labels_fingerprint, open_dataset, read_labels
+from seldbench.data.splits import SPLITS, Split
+from seldbench.errors import InputError
+from seldbench.events import Events
+from seldbench.results import leaderboard
+from seldbench.results.comparison import contest, contestant
+from seldbench.results.entries import read_entry, refuse_spraying, write_archive, write_entry
+from seldbench.results.record import EXTERNAL, PREDICTIONS_FOLDER, Data, Folds, Record, Run, Training
+from seldbench.results.verification import SUBMISSIONS, References, check_figures, verify_entries
+from seldbench.scoring.inputs import checked_events, matched
+from seldbench.scoring.protocols import choose_rules
+from seldbench.scoring.scores import score_events
+from seldbench.storage import atomic
+
+
+@dataclass(frozen=True)
+class Candidate:
+    source: Path
+    record: Record
+    predictions: dict[str, Events]
+
+
+def from_run(run: Run) -> Candidate:
+    predictions = _predictions(run.folder / PREDICTIONS_FOLDER, list(run.record.recordings), run.record.rules.classes)
+    return Candidate(run.folder, run.record, predictions)
+
+
+def from_predictions(folder: Path, data: Path | None, split: str, layout: str | None, **stated: Any) -> Candidate:
+    """`stated` is what the author says of the system, by the names of a record's fields."""
+    if data is None:
+        from seldbench.data.simulation.corpus import built_in_folder  # brings in scipy
+
+        data = built_in_folder()
+    folds = SPLITS[split]
+    labels = read_labels(data, folds.test)
+    predictions = _predictions(folder, list(labels), len(CLASSES), layout)
+    refuse_spraying(predictions, folder)
+    training = Training(
+        fidelity=EXTERNAL,
+        settings={},
+        changed={},
+        data=_describe(data, folds, labels),
+        split=split,
+        folds=Folds(**asdict(folds)),
+        **stated,
+    )
+    return Candidate(folder, Record.scored(training, score_events(labels, predictions, choose_rules())), predictions)
+
+
+def submit(candidates: Sequence[Candidate], root: Path, data: Path | None, keep_references: bool) -> list[Path]:
+    """Enter all or none, and renew the leaderboard. Returns the entries' folders."""
+    leaderboard.refuse_foreign_page(root)
+    references = References(root, data)
+    taken = {}
+    for verdict in verify_entries(root, references):
+        if not verdict.record:
+            raise InputError(f"{verdict.folder} does not verify, so the leaderboard cannot be renewed. {verdict.fault}")
+        taken[_place(verdict.record)] = (verdict.folder, verdict.record.recordings)
+    (root / SUBMISSIONS).mkdir(parents=True, exist_ok=True)
+    folders, drafts, kept = [], {}, {}
+    with TemporaryDirectory(prefix=".", dir=root / SUBMISSIONS) as scratch:
+        for index, candidate in enumerate(candidates):
+            record, draft = candidate.record, Path(scratch, str(index))
+            refuse_spraying(candidate.predictions, candidate.source)
+            write_entry(draft, record, candidate.predictions)
+            entry, public, own = read_entry(draft), references.public(record), references.own(record)
+            if (data or keep_references) and not (public or own):
+                raise InputError(f"The references of {candidate.source} are not at hand. Give their folder as --data.")
+            try:
+                check_figures(entry, public or own)
+            except InputError as error:
+                raise InputError(f"{candidate.source} has been changed. {error} Run it again.") from error
+            if keep_references and own and not public:
+                kept[references.keep_path(own)] = own
+            if _place(record) not in taken:
+                drafts[draft] = root / SUBMISSIONS / entry.folder_name
+                taken[_place(record)] = (drafts[draft], record.recordings)
+            folder, recordings = taken[_place(record)]
+            if recordings != record.recordings:
+                raise InputError(
+                    f"{folder} is this system and seed with other predictions than {candidate.source}. "
+                    "Remove it, or give the new entry another seed or name."
+                )
+            folders.append(folder)
+        for path, labels in kept.items():
+            with atomic(path) as archive:
+                write_archive(archive, labels)
+        for draft, folder in drafts.items():
+            draft.rename(folder)
+    leaderboard.update(root, verify_entries(root, references))
+    return folders
+
+
+def _place(record: Record) -> tuple[object, ...]:
+    return contest(record), contestant(record), record.seed
+
+
+def _predictions(folder: Path, names: list[str], classes: int, layout: str | None = None) -> dict[str, Events]:
+    remedy = "Give an empty file for a silent recording, and check --data and --split."
+    _, files = matched({name: [] for name in names}, folder, remedy=remedy)
+    return checked_events(files, "prediction", classes, layout, needs_distance=False)
+
+
+def _describe(data: Path, split: Split, labels: dict[str, Events]) -> Data:
+    if not official.has_labels(labels, split.test):
+        return Data.of(open_dataset(data, split.train + split.validation + split.test), split)
+    # The official labels say which data this is, so the audio need not be here.
+    fingerprint = labels_fingerprint(labels)
+    return Data(
+        name=official.NAME,
+        simulated=False,
+        official=True,
+        training_fingerprint="",
+        fingerprint=fingerprint,
+        test_labels=fingerprint,
+    )

@@ -1,0 +1,127 @@
+"""Scoring entries again, against whichever references are at hand."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from seldbench.data import official
+from seldbench.data.dataset import labels_fingerprint, read_labels
+from seldbench.data.splits import SPLITS
+from seldbench.errors import InputError
+from seldbench.events import Events
+from seldbench.results.entries import Entry, read_archive, read_entry, visible
+from seldbench.results.record import FIGURES, Record
+from seldbench.scoring.scores import score_events
+from seldbench.scoring.uncertainty import summed
+
+SUBMISSIONS = "submissions"
+KEPT_REFERENCES = "references"
+# Processors differ in the last bit of a cosine, which near 0° is a millionth of a degree.
+_ROUNDING = 1e-5
+
+Labels = dict[str, Events]
+
+
+class References:
+    """Finds an entry's test labels by their fingerprint."""
+
+    def __init__(self, root: Path, data: Path | None = None) -> None:
+        self._kept, self._data = root / SUBMISSIONS / KEPT_REFERENCES, data
+        self._built_in: dict[str, Labels] = {}
+
+    def public(self, record: Record) -> Labels | None:
+        """Those that everyone with the same submissions has: the built-in set's, or ones kept beside the entries."""
+        # A stored fingerprint is only ever compared, never made into a path.
+        if kept := [path for path in visible(self._kept) if path.stem == record.data.test_labels]:
+            labels = read_archive(kept[0], record.rules.classes)
+            if labels_fingerprint(labels) != record.data.test_labels:
+                raise InputError(f"{kept[0]} has been changed. Restore it.")
+            return labels
+        if record.split not in self._built_in and record.split in SPLITS:
+            from seldbench.data.simulation.corpus import BUILT_IN  # brings in scipy
+
+            self._built_in[record.split] = BUILT_IN.labels(*SPLITS[record.split].test)
+        labels = self._built_in.get(record.split, {})
+        return labels if labels_fingerprint(labels) == record.data.test_labels else None
+
+    def own(self, record: Record) -> Labels | None:
+        """Those in the user's data folder."""
+        return self._own.get(record.data.test_labels)
+
+    def keep_path(self, labels: Labels) -> Path:
+        return self._kept / f"{labels_fingerprint(labels)}.zip"
+
+    @cached_property
+    def _own(self) -> dict[str, Labels]:
+        if self._data is None:
+            return {}
+        found, faults = {}, []
+        for folds in dict.fromkeys(split.test for split in SPLITS.values()):
+            try:
+                labels = read_labels(self._data, folds)
+                found[labels_fingerprint(labels)] = labels
+            except InputError as fault:
+                faults.append(fault)
+        if faults and not found:
+            raise faults[0]
+        return found
+
+
+@dataclass(frozen=True)
+class Verdict:
+    folder: Path
+    record: Record | None = None
+    is_rescored: bool = False
+    is_public: bool = False  # whether anyone can score it again, with no data of their own
+    fault: str | None = None
+
+
+def verify_entries(root: Path, references: References) -> list[Verdict]:
+    # Loose files, such as a README, are not entries.
+    paths = [path for path in visible(root / SUBMISSIONS) if path.is_dir() or path.is_symlink()]
+    return [_verdict(path, references) for path in paths if path.name != KEPT_REFERENCES or path.is_symlink()]
+
+
+def check_figures(entry: Entry, labels: Labels | None) -> None:
+    """Without labels, only that the metrics follow from the counts."""
+    record = entry.record
+    # Options such as a shorter length would otherwise make a table of their own, in which any entry could lead.
+    if record.rules.frames:
+        raise InputError(f"Its protocol is {record.signature}, but an entry is scored on whole recordings.")
+    if labels is None:
+        found = {"metrics": record.rules.metrics(summed(record.counts()))}
+    else:
+        if labels.keys() != entry.predictions.keys():
+            raise InputError("Its recordings are not those of the references.")
+        split = SPLITS.get(record.split)
+        if record.data.official and not (split and official.has_labels(labels, split.test)):
+            raise InputError("It claims the official data, but its references are others.")
+        score = score_events(labels, entry.predictions, record.rules)
+        found = {name: getattr(score, name) for name in FIGURES}
+    for where, stored, actual in _mismatches(record.model_dump(include=set(found)), found):
+        basis = "predictions" if labels else "counts"
+        raise InputError(f"The record has {where} as {stored}, but its {basis} give {actual}.")
+
+
+def _verdict(folder: Path, references: References) -> Verdict:
+    try:
+        entry = read_entry(folder)
+        public = references.public(entry.record)
+        labels = public or references.own(entry.record)
+        check_figures(entry, labels)
+        if folder.name != entry.folder_name:
+            raise InputError("Its record, predictions or name changed after it was submitted. Restore them.")
+    except InputError as error:
+        return Verdict(folder, fault=str(error))
+    return Verdict(folder, entry.record, is_rescored=labels is not None, is_public=public is not None)
+
+
+def _mismatches(stored: Any, actual: Any, where: str = "") -> Iterator[tuple[str, Any, Any]]:
+    if isinstance(stored, Mapping) and isinstance(actual, Mapping):
+        for key in {**stored, **actual}:
+            yield from _mismatches(stored.get(key), actual.get(key), f"{where}.{key}".lstrip("."))
+    elif stored is None or actual is None or not math.isclose(stored, actual, abs_tol=_ROUNDING):
+        yield where, stored, actual
