@@ -17,7 +17,6 @@ from seldbench.engine.model import Model
 from seldbench.engine.training import training_step
 from seldbench.systems import registry
 from seldbench.systems.labels import Labels
-from seldbench.systems.system import Dimensions
 
 FRAMES = 40
 WARM_UP_STEPS = 3
@@ -25,12 +24,12 @@ WARM_UP_STEPS = 3
 
 def plain_step(stage, hardware):
     settings = stage.network.but(textbook_ema=True) if hasattr(stage.network, "textbook_ema") else stage.network
-    dimensions = Dimensions(stage.input.channels, stage.input.bands, stage.input.frames_per_label, len(CLASSES))
+    dimensions = Model(CLASSES, hardware).add(stage).dimensions
     network = settings.build(dimensions).to(hardware.device)
     optimiser = torch.optim.AdamW(network.parameters())
 
     def step(inputs, labels, rate):
-        outputs = network(inputs.to(hardware.device).permute(0, 3, 1, 2).contiguous())
+        outputs = network(inputs[0].to(hardware.device).flatten(1, 2).permute(0, 3, 1, 2).contiguous())
         targets = stage.output.encode(Labels(*(part.to(hardware.device) for part in labels)), len(CLASSES))
         loss = stage.output.loss(outputs, targets)
         loss.backward()
@@ -52,7 +51,7 @@ def seconds_per_chunk(make_step, options):
     times = []
     with hardware.seeded(0):
         step = make_step(stage, hardware)
-        inputs = torch.randn(options.batch, FRAMES * stage.input.frames_per_label, stage.input.bands, 7)
+        inputs = [torch.randn(options.batch, FRAMES, stage.input.frames_per_label, stage.input.bands, 7)]
         labels = Labels(torch.randint(-1, 14, (options.batch, FRAMES, 2)), torch.randn(options.batch, FRAMES, 2, 3))
         for _ in range(WARM_UP_STEPS + options.steps):
             started = time.perf_counter()

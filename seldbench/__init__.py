@@ -1,4 +1,4 @@
-"""A harness for sound event localization and detection. Only `run` and `load` import torch."""
+"""A harness for sound event localization and detection. Scoring never imports torch."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -7,6 +7,7 @@ from seldbench.errors import InputError
 from seldbench.version import __version__
 
 if TYPE_CHECKING:
+    from seldbench.engine.contract import check_system
     from seldbench.engine.runs import run
     from seldbench.engine.weights import load
     from seldbench.events import Events
@@ -14,12 +15,24 @@ if TYPE_CHECKING:
     from seldbench.scoring.direction_classes import direction_precision
     from seldbench.scoring.scores import Score
 
-__all__ = ["Accumulator", "Events", "InputError", "Score", "__version__", "direction_precision", "load", "run", "score"]
+__all__ = [
+    "Accumulator",
+    "Events",
+    "InputError",
+    "Score",
+    "__version__",
+    "check_system",
+    "direction_precision",
+    "load",
+    "run",
+    "score",
+]
 
 _HOMES = {
     "Accumulator": "scoring.api",
     "Events": "events",
     "Score": "scoring.scores",
+    "check_system": "engine.contract",
     "direction_precision": "scoring.direction_classes",
     "load": "engine.weights",
     "run": "engine.runs",

@@ -8,10 +8,19 @@ from hypothesis import strategies
 
 from seldbench.data.simulation.corpus import Corpus
 from seldbench.events import Events
+from seldbench.systems import registry
 
 SHARED = Path(__file__).parents[2] / "shared"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the real labels and outputs in ../shared")
 TINY = Corpus(seed=1, clips=2, frames=60, rooms=1, variants=1)
+ALL_STAGES = [
+    (preset, stage)
+    for name in registry.names()
+    for presets in registry.get(name).by_audio.values()
+    for preset, stages in presets.items()
+    for stage in stages
+]
+ALL_FEATURES = list(dict.fromkeys(stage.input for _, stage in ALL_STAGES if stage.input))
 # Without the prior, a barely trained network predicts something.
 BRIEF = {"preset": "quick", "settings": {"steps": 4, "batch": 4, "validate_every": 2, "start_at_prior": False}}
 

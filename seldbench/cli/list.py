@@ -11,6 +11,12 @@ def list_systems(as_json: bool) -> None:
 
     from seldbench.systems import registry
 
-    systems = map(registry.get, registry.names())
-    rows = [{"name": system.name, "fidelity": system.fidelity, "summary": system.summary} for system in systems]
-    click.echo(json.dumps(rows, indent=1) if as_json else tabulate(rows, headers="keys"))
+    faults: list[str] = []
+    rows = [
+        {"name": system.name, "fidelity": system.fidelity, "audio": list(system.by_audio), "summary": system.summary}
+        for system in registry.working(faults)
+    ]
+    shown = [row | {"audio": ", ".join(row["audio"])} for row in rows]
+    click.echo(json.dumps(rows, indent=1) if as_json else tabulate(shown, headers="keys"))
+    for fault in faults:
+        click.echo(fault, err=True)

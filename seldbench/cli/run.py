@@ -1,9 +1,11 @@
+import shlex
 from pathlib import Path
+from typing import Any
 
 import click
 
 from seldbench.cli.options import PATH, choice
-from seldbench.data.splits import SPLITS
+from seldbench.data.splits import AUDIO_FORMATS, SPLITS
 from seldbench.errors import InputError
 
 
@@ -12,47 +14,50 @@ from seldbench.errors import InputError
 @click.option("--data", type=PATH, help="A folder in the TAU-NIGENS 2020 layout. [default: built-in simulated data]")
 @click.option("--preset", type=choice(["quick", "paper"]), help="[default: paper with --data, otherwise quick]")
 @click.option("--split", type=choice(SPLITS), help="[default: dev, or that of --weights]")
-@click.option("--audio", type=choice(["foa"]), default="foa", expose_value=False, help="The array format.")
+@click.option("--audio", type=choice(AUDIO_FORMATS), help="Ambisonics, or the tetrahedral array. [default: foa]")
 @click.option("--seed", type=int, help="The first seed. [default: 0]")
 @click.option("--seeds", type=click.IntRange(1, 1000), default=1, help="How many consecutive seeds to run.")
 @click.option("--set", "changes", multiple=True, metavar="KEY=VALUE", help="Change a setting that `info` lists.")
-@click.option("--weights", type=PATH, help="Score this run's folder or weights file, without training.")
+@click.option("--weights", type=PATH, help="Score a run, its weights file or an authors' checkpoint, without training.")
+@click.option("--scaler", type=PATH, help="The scaler of an authors' checkpoint. [default: fitted as they fit it]")
+@click.option("--init", type=PATH, metavar="RUN", help="Fine-tune the weights of this run.")
+@click.option("--pretrained", type=PATH, help="The checkpoint that a system starts from. [default: downloaded]")
 @click.option("--device", help="A torch device. [default: cuda if there is one, otherwise cpu]")
 @click.option("--precision", type=choice(["float32", "bf16"]), help="[default: bf16 where it is native]")
 @click.option("--out", type=PATH, default="runs", show_default=True, help="The folder that holds the runs.")
 def run(
     models: tuple[str, ...],
-    data: Path | None,
-    preset: str | None,
-    split: str | None,
     seed: int | None,
     seeds: int,
     changes: tuple[str, ...],
-    weights: Path | None,
     device: str | None,
     precision: str | None,
     out: Path,
+    **options: Any,
 ) -> None:
-    """Train systems, and score them on test data."""
+    """Train systems, and score them on test data. A MODEL is a name from `seldbench list`, or file.py:name."""
     if malformed := [change for change in changes if "=" not in change]:
         raise InputError(f"--set {malformed[0]} has no value. Write KEY=VALUE, as in --set steps=100.")
-    settings = dict(change.split("=", 1) for change in changes)
 
-    from seldbench.engine import runs
     from seldbench.engine.hardware import choose_hardware
+    from seldbench.engine.jobs import Request, plan
+    from seldbench.engine.runs import run_jobs
     from seldbench.progress import say
     from seldbench.results.comparison import compare
     from seldbench.results.rendering import render
 
+    request = Request(settings=dict(change.split("=", 1) for change in changes), **options)
     every_seed = [seed] if seeds == 1 else [(seed or 0) + offset for offset in range(seeds)]
-    jobs = runs.plan(models, every_seed, data, preset, split, settings, weights)
-    finished = runs.run_jobs(jobs, data, choose_hardware(device, precision), out)
+    hardware = choose_hardware(device, precision)
+    finished = run_jobs(plan(models, every_seed, request), request.data, hardware, out)
     click.echo(render(compare(each.record for each in finished)))
     click.echo("\n" + "\n".join(f"Saved in {each.folder}" for each in finished))
     first = finished[0].record
     if first.data.simulated:
+        model = models[0] if ":" in models[0] else first.system
+        audio = "" if first.audio == "foa" else f" --audio {first.audio}"
         say(
             f"\nThis was a {first.preset}-preset run on simulated data, not a DCASE result. For the real thing,\n"
             "unpack TAU-NIGENS Spatial Sound Events 2020 (zenodo.org/record/4064792) into DIR and, on a GPU, run\n\n"
-            f"    seldbench run {first.system} --data DIR --split eval-all --seeds 5"
+            f"    seldbench run {shlex.quote(model)}{audio} --data DIR --split eval-all --seeds 5"
         )

@@ -5,7 +5,7 @@ import click
 from click.core import ParameterSource
 
 from seldbench.cli.options import PATH, choice
-from seldbench.data.splits import SPLITS
+from seldbench.data.splits import AUDIO_FORMATS, SPLITS
 from seldbench.errors import InputError
 
 _LONGEST = {"system": 80, "description": 2000}
@@ -25,7 +25,7 @@ def _listed(context: click.Context, option: click.Parameter, text: str | None) -
 @click.option("--description", help="What the system is, and where its paper or code can be found.")
 @click.option("--split", type=choice(SPLITS), default="dev", show_default=True)
 @click.option("--preset", type=choice(["paper", "quick"]), default="paper", help="quick if it kept to that budget.")
-@click.option("--audio", type=choice(["foa", "mic"]), default="foa", show_default=True)
+@click.option("--audio", type=choice(AUDIO_FORMATS), default="foa", show_default=True)
 @click.option("--seed", type=click.IntRange(0), default=0, help="Entries that differ only in seed are averaged.")
 @click.option("--augmentation", metavar="LIST", callback=_listed, help="With commas, or none. [default: not stated]")
 @click.option("--outside-data", metavar="LIST", default="", callback=_listed, help="Other data or pretrained weights.")

@@ -16,6 +16,7 @@ SAMPLE_RATE = 24_000
 CHANNELS = 4
 FRAME_SAMPLES = SAMPLE_RATE // FRAMES_PER_SECOND
 MAX_HOURS = 2
+SPEED_OF_SOUND = 343
 
 Samples = NDArray[np.float32]
 
@@ -43,7 +44,7 @@ def checked_samples(samples: NDArray[Any], source: str = "The audio") -> Samples
     if samples.dtype.kind != "f":
         raise InputError(f"{source} holds values of type {samples.dtype}. Give floats from -1 to 1.")
     if samples.ndim != 2 or samples.shape[1] != CHANNELS or not len(samples):
-        raise InputError(f"{source} has the shape {samples.shape}. Give samples by {CHANNELS} channels (W, Y, Z, X).")
+        raise InputError(f"{source} has the shape {samples.shape}. Give samples by {CHANNELS} channels.")
     if not np.isfinite(samples).all():
         raise InputError(f"{source} holds NaN or infinite samples. Replace the recording.")
     return samples.astype(np.float32, order="C")
@@ -54,7 +55,7 @@ def _opened(path: Path) -> Iterator[soundfile.SoundFile]:
     try:
         with soundfile.SoundFile(path) as file:
             if file.channels != CHANNELS:
-                raise InputError(f"{path} has {file.channels} channel(s). First-order ambisonics has {CHANNELS}.")
+                raise InputError(f"{path} has {file.channels} channel(s). Both FOA and MIC have {CHANNELS}.")
             if file.samplerate != SAMPLE_RATE:
                 raise InputError(f"{path} is sampled at {file.samplerate} Hz. Resample it to {SAMPLE_RATE} Hz.")
             if not 0 < file.frames <= MAX_HOURS * 3600 * SAMPLE_RATE:

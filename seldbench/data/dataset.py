@@ -66,6 +66,7 @@ class Dataset:
     """The clips of the folds that were opened."""
 
     name: str
+    audio: str
     clips: tuple[Clip, ...]
     classes: tuple[str, ...]
     # By MD5. Simulated audio differs in its last bit between processors, so it is identified by what it depicts.
@@ -85,7 +86,10 @@ class Dataset:
 
     def is_official(self, folds: Sequence[str]) -> bool:
         audio = {clip.name: clip.audio_digest for clip in self.folds(folds)}
-        return official.has_audio(audio, folds) and official.has_labels(self.labels(folds), folds)
+        # No checksums of the MIC audio are at hand.
+        return (self.audio == "mic" or official.has_audio(audio, folds)) and official.has_labels(
+            self.labels(folds), folds
+        )
 
     def folds(self, folds: Iterable[str]) -> list[Clip]:
         wanted = set(folds)
@@ -103,21 +107,21 @@ def labels_fingerprint(labels: Mapping[str, Events]) -> str:
     return digest(sorted(label_digest(name, events) for name, events in labels.items()))
 
 
-def audio_folder(root: Path, fold: str) -> Path:
-    return root / ("foa_eval" if fold == EVALUATION else "foa_dev")
+def audio_folder(root: Path, fold: str, audio: str) -> Path:
+    return root / (f"{audio}_eval" if fold == EVALUATION else f"{audio}_dev")
 
 
 def label_folder(root: Path, fold: str) -> Path:
     return root / ("metadata_eval" if fold == EVALUATION else "metadata_dev")
 
 
-def open_dataset(root: Path, folds: Iterable[str]) -> Dataset:
+def open_dataset(root: Path, folds: Iterable[str], audio: str = "foa") -> Dataset:
     """Read the labels of some folds, and check their audio against them."""
-    files = [(fold, *pair) for fold in sorted(set(folds)) for pair in _fold_files(root, fold)]
+    files = [(fold, *pair) for fold in sorted(set(folds)) for pair in _fold_files(root, fold, audio)]
     labels = read_events([label_file for _, _, label_file in files], len(CLASSES))
     with ThreadPoolExecutor(4) as pool:
         clips = tuple(pool.map(_clip, *zip(*files, strict=True), labels))
-    return Dataset(root.resolve().name, clips, CLASSES, _simulated_audio(root))
+    return Dataset(root.resolve().name, audio, clips, CLASSES, _simulated_audio(root))
 
 
 def read_labels(root: Path, folds: Iterable[str]) -> dict[str, Events]:
@@ -132,13 +136,14 @@ def refuse_leak(test: Iterable[Clip], heard: Iterable[str], cause: str, remedy: 
         raise InputError(f"{cause} the test clips {some_of(leaked)}, so a score on them would mislead. {remedy}")
 
 
-def _fold_files(root: Path, fold: str) -> list[tuple[Path, Path]]:
-    audio = _in_fold(audio_folder(root, fold), ".wav", fold)
+def _fold_files(root: Path, fold: str, audio_format: str) -> list[tuple[Path, Path]]:
+    folder = audio_folder(root, fold, audio_format)
+    audio = _in_fold(folder, ".wav", fold)
     labels = _in_fold(label_folder(root, fold), ".csv", fold)
     if unlabelled := [path for name, path in audio.items() if name not in labels]:
         raise InputError(f"{label_folder(root, fold)} has no labels for {some_of(unlabelled)}. Restore them.")
     if unheard := [path for name, path in labels.items() if name not in audio]:
-        raise InputError(f"{audio_folder(root, fold)} has no audio for {some_of(unheard)}. Restore it.")
+        raise InputError(f"{folder} has no audio for {some_of(unheard)}. Restore it.")
     return [(path, labels[name]) for name, path in audio.items()]
 
 

@@ -24,9 +24,17 @@ def has_audio(checksums: Mapping[str, str], folds: Iterable[str]) -> bool:
     return _matches(checksums, folds, "foa_md5", str)
 
 
-def _matches(found: Mapping[str, Item], folds: Iterable[str], column: str, checksum: Callable[[Item], str]) -> bool:
+def audio_checksums(folds: Iterable[str]) -> list[str]:
+    return list(_column("foa_md5", folds).values())
+
+
+def _column(column: str, folds: Iterable[str]) -> dict[str, str]:
     prefixes = tuple("mix" if fold == EVALUATION else f"fold{fold}_" for fold in folds)
-    expected = {row["name"]: row[column] for row in _checksums() if row["name"].startswith(prefixes)}
+    return {row["name"]: row[column] for row in _checksums() if row["name"].startswith(prefixes)}
+
+
+def _matches(found: Mapping[str, Item], folds: Iterable[str], column: str, checksum: Callable[[Item], str]) -> bool:
+    expected = _column(column, folds)
     return len(found) == len(expected) and all(
         expected.get(name.lower()) == checksum(item) for name, item in found.items()
     )

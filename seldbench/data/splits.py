@@ -1,9 +1,10 @@
-"""Which folds train, select and test."""
+"""How a data set is divided: by audio format, and into the folds that train, select and test."""
 
 from dataclasses import dataclass
 
 # The evaluation files carry no fold in their names, so they count as one fold.
 EVALUATION = "eval"
+AUDIO_FORMATS = ("foa", "mic")
 
 
 @dataclass(frozen=True)

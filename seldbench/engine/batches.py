@@ -8,21 +8,18 @@ import torch
 from torch import Tensor
 
 from seldbench.data.dataset import Clip
+from seldbench.engine.stage_model import Inputs
 from seldbench.systems.labels import Labels, to_labels
 from seldbench.systems.recipe import Recipe, to_frames
 
 
 class Chunks:
-    def __init__(self, clips: Sequence[Clip], inputs: Sequence[Tensor], recipe: Recipe) -> None:
+    def __init__(self, clips: Sequence[Clip], inputs: Sequence[Inputs], recipe: Recipe) -> None:
         self._batch = recipe.batch
         self._length = to_frames(recipe.chunk_seconds)
         labels = [to_labels(clip.events, clip.frames) for clip in clips]
         slots = max(each.classes.shape[-1] for each in labels)
-        # Everything is indexed by label frame.
-        self._clips = [
-            (values.unflatten(0, (clip.frames, -1)), *each.first(slots))
-            for clip, values, each in zip(clips, inputs, labels, strict=True)
-        ]
+        self._clips = [(*values, *each.first(slots)) for values, each in zip(inputs, labels, strict=True)]
         self._last_starts = np.array([max(0, clip.frames - self._length) for clip in clips])
         self._grid = None
         if recipe.chunk_hop_seconds is not None:
@@ -36,15 +33,15 @@ class Chunks:
         """The chunks in an epoch."""
         return len(self._clips if self._grid is None else self._grid)
 
-    def batches(self, seed: int) -> Iterator[tuple[Tensor, Labels]]:
-        """Endless full batches, shuffled anew each epoch. Inputs are batch, time, band, channel."""
+    def batches(self, seed: int) -> Iterator[tuple[Inputs, Labels]]:
+        """Endless full batches, shuffled anew each epoch."""
         places = self._places(np.random.default_rng(seed))
         while True:
             chunks = [
                 [self._cut(part, start) for part in self._clips[clip]] for clip, start in islice(places, self._batch)
             ]
-            inputs, classes, directions = (torch.stack(parts) for parts in zip(*chunks, strict=True))
-            yield inputs.flatten(1, 2), Labels(classes, directions)
+            *inputs, classes, directions = (torch.stack(parts) for parts in zip(*chunks, strict=True))
+            yield inputs, Labels(classes, directions)
 
     def _places(self, rng: np.random.Generator) -> Iterator[tuple[int, int]]:
         while True:

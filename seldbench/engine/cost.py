@@ -8,7 +8,8 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from seldbench.data.dataset import CLASSES
 from seldbench.engine.hardware import Hardware
-from seldbench.engine.model import Model
+from seldbench.engine.model import Model, parameter_count
+from seldbench.engine.stage_model import on_device
 from seldbench.systems.recipe import to_frames
 from seldbench.systems.system import Stage
 
@@ -21,5 +22,6 @@ def parameters_and_gflops(stages: Sequence[Stage]) -> tuple[int, float]:
     # Fused attention kernels hide their products from the counter; so does the path taken under no_grad.
     with torch.enable_grad(), sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
         for stage in model.stages.values():
-            stage(stage.blank_input(to_frames(CHUNK_SECONDS))[None])
-    return model.parameter_count(), counter.get_total_flops() / 1e9
+            blanks = [torch.zeros(1, to_frames(CHUNK_SECONDS), *shape) for shape in stage.input_shapes()]
+            stage(*on_device(stage.streams, blanks, model.hardware))
+    return parameter_count(model), counter.get_total_flops() / 1e9

@@ -13,7 +13,7 @@ from seldbench.storage import digest
 from seldbench.version import __version__
 
 
-def describe_environment(hardware: Hardware) -> Environment:
+def describe_environment(hardware: Hardware, plugin_code: str) -> Environment:
     libraries = {name: version(name) for name in ("torch", "numpy", "scipy", "soundfile")}
     return Environment(
         device=hardware.device.type,
@@ -21,7 +21,7 @@ def describe_environment(hardware: Hardware) -> Environment:
         threads=torch.get_num_threads(),
         platform=f"{platform.system()} {platform.machine()}",
         versions={"seldbench": __version__, "python": platform.python_version(), **libraries},
-        code=_code_digest(),
+        code=digest(_code_digest(), plugin_code),
     )
 
 

@@ -8,19 +8,28 @@ from torch import Tensor
 from seldbench.data.audio import read_audio
 from seldbench.data.dataset import Clip
 from seldbench.engine.hardware import Hardware
+from seldbench.errors import InputError
 from seldbench.storage import atomic, cache_folder, digest
-from seldbench.systems.features.log_mel_intensity import LogMelIntensity
+from seldbench.systems.features.base import Features
 
 
-def cached_features(clip: Clip, hardware: Hardware, features: LogMelIntensity) -> Tensor:
+def cached_features(clip: Clip, hardware: Hardware, features: Features, plugin_code: str = "") -> Tensor:
     """Time, band, channel."""
+    code = "" if type(features).__module__.startswith("seldbench.") else plugin_code
     # Devices round differently, and a result must not depend on which of them filled the cache.
-    key = digest(type(features).__name__, features.version, features.model_dump(), hardware.device.type)
+    key = digest(
+        type(features).__name__, features.version, code, features.model_dump(mode="json"), hardware.device.type
+    )
     path = cache_folder() / "features" / key / f"{clip.audio_digest}.f32"
     shape = (clip.frames * features.frames_per_label, features.bands, features.channels)
     if not path.exists() or path.stat().st_size != prod(shape) * torch.float32.itemsize:
         values = features.extract(hardware.send(torch.from_numpy(read_audio(clip.audio)))).cpu()
+        if values.shape != shape or not values.isfinite().all():
+            raise InputError(
+                f"{type(features).__name__} gave values of the shape {tuple(values.shape)} for {clip.audio}. They must "
+                f"be finite, and have the shape {shape}. Check the audio's level and the features' code."
+            )
         with atomic(path) as draft:
-            draft.write_bytes(values.numpy().data)
+            draft.write_bytes(values.float().contiguous().numpy().data)
     # Unlike numpy's maps, this holds no file open, so hundreds of clips stay under the limit on open files.
     return torch.from_file(str(path), shared=False, size=prod(shape), dtype=torch.float32).view(shape)

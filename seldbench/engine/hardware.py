@@ -32,7 +32,11 @@ class Hardware:
         return self.device.type in ("cpu", "cuda")
 
     def place(self, module: nn.Module) -> None:
-        module.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        module.to(self.device)
+        # Asking this of the whole module fails on the weights of 3D convolutions.
+        for parameter in module.parameters():
+            if parameter.dim() == 4:
+                parameter.data = parameter.data.to(memory_format=torch.channels_last)
 
     def send(self, tensor: Tensor) -> Tensor:
         """Copy to the device. For CUDA this does not wait for work that is already queued."""

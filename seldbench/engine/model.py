@@ -1,6 +1,7 @@
 """A system's stages with their weights, from audio to events."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from os import PathLike
 from pathlib import Path
 
@@ -11,13 +12,15 @@ from torch import Tensor, nn
 
 from seldbench.data.audio import checked_samples, read_audio
 from seldbench.engine.hardware import Hardware
-from seldbench.engine.stage_model import StageModel
+from seldbench.engine.stage_model import Inputs, StageModel, by_label
 from seldbench.events import Events
-from seldbench.systems.features.log_mel_intensity import LogMelIntensity
-from seldbench.systems.system import Dimensions, EarlierStages, Stage
+from seldbench.systems.augmentation import Stream
+from seldbench.systems.features.base import Features
+from seldbench.systems.formats.base import OutputFormat
+from seldbench.systems.system import Dimensions, Stage
 
-# Gives one recording's features for the settings that a stage asks for.
-FeatureSource = Callable[[LogMelIntensity], Tensor]
+# Gives one recording's features, as time, band, channel, for the settings that a stage asks for.
+FeatureSource = Callable[[Features], Tensor]
 
 
 class Model(nn.Module):
@@ -29,36 +32,80 @@ class Model(nn.Module):
     @classmethod
     def untrained(cls, stages: Sequence[Stage], classes: Sequence[str], hardware: Hardware) -> "Model":
         model = cls(classes, hardware)
-        for stage in stages:
-            model.add(stage)
+        # Building draws first weights, which must not move the caller's random numbers.
+        with hardware.seeded(0):
+            for stage in stages:
+                model.add(stage)
         return model
 
     def add(self, stage: Stage, class_prior: tuple[float, ...] | None = None) -> StageModel:
         """Append a stage with fresh weights."""
-        if isinstance(stage.input, EarlierStages):
-            shape = (1, sum(self.stages[name].output_size() for name in stage.input.stages), 1)
-        else:
-            shape = (stage.input.channels, stage.input.bands, stage.input.frames_per_label)
-        self.stages[stage.name] = StageModel(stage, Dimensions(*shape, len(self.classes), class_prior), self.hardware)
-        self.add_module(stage.name, self.stages[stage.name])
-        return self.stages[stage.name]
+        features, classes = stage.input, len(self.classes)
+        earlier = [self.stages[name].stage.output for name in stage.earlier_names]
+        shape = (features.channels, features.bands, features.frames_per_label) if features else (0, 0, 1)
+        shapes = stage.output.shape(classes), tuple(output.shape(classes) for output in earlier)
+        streams: list[Stream] = [features, *earlier] if features else [*earlier]
+        added = StageModel(stage, streams, Dimensions(*shape, classes, *shapes, class_prior), self.hardware)
+        self.stages[stage.name] = self._modules[stage.name] = added
+        return added
 
     def predict(self, audio: str | PathLike[str] | ArrayLike) -> Events:
-        """The events in a file, or in samples by channels from -1 to 1: 24 kHz, in the order W, Y, Z, X (SN3D)."""
+        """The events in a file, or in samples by channels from -1 to 1: 24 kHz, in the model's own audio format."""
         samples = read_audio(Path(audio)) if isinstance(audio, str | PathLike) else checked_samples(np.asarray(audio))
         waveform = self.hardware.send(torch.from_numpy(samples))
-        return self.events(lambda features: features.extract(waveform).cpu())
+        return self.events(self.outputs(cache(lambda features: features.extract(waveform).cpu())))
 
-    def events(self, source: FeatureSource) -> Events:
-        last = list(self.stages.values())[-1]
-        return last.events(self.inputs(last.stage, source))
+    def outputs(self, source: FeatureSource, names: Iterable[str] | None = None) -> dict[str, Tensor]:
+        """Of one recording, by stage: those that are named, or all, and any that they need."""
+        outputs: dict[str, Tensor] = {}
+        for each in self.feeding(self.stages if names is None else names):
+            outputs[each.stage.name] = each.predict(_inputs(each.stage, source, outputs))
+        return outputs
 
-    def inputs(self, stage: Stage, source: FeatureSource) -> Tensor:
-        """What a stage hears of one recording, as time, band, channel."""
-        if not isinstance(stage.input, EarlierStages):
-            return source(stage.input)
-        earlier = [self.stages[name] for name in stage.input.stages]
-        return torch.cat([each.predict(self.inputs(each.stage, source)).flatten(1) for each in earlier], 1)[..., None]
+    def events(self, outputs: dict[str, Tensor]) -> Events:
+        name, last = list(self.stages.items())[-1]
+        assert isinstance(last.stage.output, OutputFormat)
+        return last.stage.output.decode(outputs[name])
 
-    def parameter_count(self) -> int:
-        return sum(parameter.numel() for parameter in self.parameters())
+    def inputs(self, stage: Stage, source: FeatureSource) -> Inputs:
+        """What a stage hears of one recording."""
+        return _inputs(stage, source, self.outputs(source, stage.earlier_names))
+
+    def feeding(self, names: Iterable[str]) -> list[StageModel]:
+        """The named stages and all that they depend on, in order."""
+        needed = set(names)
+        for name, each in reversed(self.stages.items()):
+            needed.update(each.stage.earlier_names if name in needed else ())
+        return [each for name, each in self.stages.items() if name in needed]
+
+
+class Chain(nn.Module):
+    """A stage with those that feed it, as one network that learns from the last one's loss."""
+
+    def __init__(self, model: Model, name: str) -> None:
+        super().__init__()
+        self.parts = model.feeding([name])
+        self.weights = nn.ModuleList(self.parts)
+        self.stage, self.dimensions, self.hardware = self.parts[-1].stage, self.parts[-1].dimensions, model.hardware
+        self.streams = list(dict.fromkeys(part.stage.input for part in self.parts if part.stage.input))
+
+    def forward(self, *features: Tensor) -> Tensor:
+        heard = dict(zip(self.streams, features, strict=True))
+        outputs: dict[str, Tensor] = {}
+        for part in self.parts:
+            own = [heard[part.stage.input]] if part.stage.input else []
+            raw = part(*own, *(outputs[name] for name in part.stage.earlier_names))
+            outputs[part.stage.name] = part.stage.output.activate(raw)
+        return raw
+
+    def inputs(self, source: FeatureSource) -> Inputs:
+        return [by_label(source(features), features) for features in self.streams]
+
+
+def parameter_count(module: nn.Module) -> int:
+    return sum(parameter.numel() for parameter in module.parameters())
+
+
+def _inputs(stage: Stage, source: FeatureSource, outputs: dict[str, Tensor]) -> Inputs:
+    own = [by_label(source(stage.input), stage.input)] if stage.input else []
+    return [*own, *(outputs[name] for name in stage.earlier_names)]

@@ -6,52 +6,63 @@ import torch
 from torch import Tensor, nn
 
 from seldbench.engine.hardware import Hardware
-from seldbench.events import Events
+from seldbench.systems.augmentation import Stream
+from seldbench.systems.features.base import Features
 from seldbench.systems.recipe import to_frames
 from seldbench.systems.system import Dimensions, Stage
 
 _LEAST_DEVIATION = 1e-6
+
+# A network's arguments for one recording or batch. Each has the label frame as its first axis, or after the batch.
+Inputs = Sequence[Tensor]
+
+
+def by_label(values: Tensor, features: Features) -> Tensor:
+    """From time, band, channel to an input."""
+    return values.unflatten(0, (-1, features.frames_per_label))
 
 
 class StageModel(nn.Module):
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, stage: Stage, dimensions: Dimensions, hardware: Hardware) -> None:
+    def __init__(self, stage: Stage, streams: Sequence[Stream], dimensions: Dimensions, hardware: Hardware) -> None:
         super().__init__()
-        self.stage, self.dimensions, self.hardware = stage, dimensions, hardware
+        self.stage, self.streams, self.dimensions, self.hardware = stage, streams, dimensions, hardware
         self.register_buffer("mean", torch.zeros(dimensions.bands, dimensions.channels))
         self.register_buffer("deviation", torch.ones(dimensions.bands, dimensions.channels))
         self.network = stage.network.build(dimensions)
         hardware.place(self)
 
-    def forward(self, inputs: Tensor) -> Tensor:
-        """Raw outputs for batch, time, band, channel, which in memory is already channels-last."""
-        scaled = ((inputs - self.mean) / self.deviation).permute(0, 3, 1, 2)
+    def forward(self, *inputs: Tensor) -> Tensor:
+        """Raw outputs. Features come as batch, time, band, channel, which in memory is already channels-last."""
+        if self.stage.input:
+            inputs = (((inputs[0] - self.mean) / self.deviation).permute(0, 3, 1, 2), *inputs[1:])
         with self.hardware.autocast():
-            return self.network(scaled).float()
+            return self.network(*inputs).float()
 
-    def fit_scaler(self, clips: Sequence[Tensor]) -> None:
-        """One mean and deviation for each band and channel."""
-        frames = sum(len(clip) for clip in clips)
+    def fit_scaler(self, clips: Sequence[Inputs]) -> None:
+        """One mean and deviation for each band and channel of the features."""
+        if not self.stage.input:
+            return
+        features = [inputs[0].flatten(0, 1) for inputs in clips]
         sums = torch.zeros(2, *self.mean.shape, dtype=torch.float64)
-        for clip in clips:
+        for clip in features:
             for part in clip.split(4096):
                 precise = part.double()
                 sums += torch.stack([precise.sum(0), precise.square().sum(0)])
-        mean, mean_square = sums / frames
+        sums[..., self.stage.input.scaled_channels :] = 0
+        mean, mean_square = sums / sum(map(len, features))
         deviation = (mean_square - mean.square()).clamp(min=0).sqrt()
         self.mean.copy_(mean)
         # A band that never varies is left unscaled; dividing would blow up whatever it holds later.
         self.deviation.copy_(torch.where(deviation > _LEAST_DEVIATION, deviation, 1))
 
     @torch.no_grad()
-    def predict(self, inputs: Tensor) -> Tensor:
-        """Activated outputs on the CPU, for every label frame of one recording's inputs."""
+    def predict(self, inputs: Inputs) -> Tensor:
+        """Activated outputs on the CPU, for every label frame of one recording."""
         self.eval()
-        recipe = self.stage.recipe
-        by_label = inputs.unflatten(0, (-1, self.dimensions.frames_per_label))
-        frames = len(by_label)
+        recipe, frames = self.stage.recipe, len(inputs[0])
         length = min(to_frames(recipe.chunk_seconds), frames)
         context = to_frames(recipe.context_seconds or 0)
         hop = to_frames(recipe.chunk_seconds) - 2 * context
@@ -60,18 +71,21 @@ class StageModel(nn.Module):
         kept = []
         for index in range(0, len(places), recipe.batch):
             group = places[index : index + recipe.batch]
-            chunks = torch.stack([by_label[start : start + length] for _, start in group]).flatten(1, 2)
-            outputs = self.stage.output.activate(self(self.hardware.send(chunks)))
+            chunks = [torch.stack([values[start : start + length] for _, start in group]) for values in inputs]
+            outputs = self.stage.output.activate(self(*on_device(self.streams, chunks, self.hardware)))
             kept += [output[first - start :][:hop] for output, (first, start) in zip(outputs, group, strict=True)]
         return torch.cat(kept).cpu()
 
-    def events(self, inputs: Tensor) -> Events:
-        return self.stage.output.decode(self.predict(inputs))
-
-    def blank_input(self, frames: int) -> Tensor:
+    def input_shapes(self) -> list[tuple[int, ...]]:
+        """Of one label frame."""
         size = self.dimensions
-        return torch.zeros(frames * size.frames_per_label, size.bands, size.channels)
+        features = [(size.frames_per_label, size.bands, size.channels)] if self.stage.input else []
+        return [*features, *size.earlier_shapes]
 
-    def output_size(self) -> int:
-        """The values in one frame of output."""
-        return self.predict(self.blank_input(to_frames(self.stage.recipe.chunk_seconds)))[0].numel()
+
+def on_device(streams: Sequence[Stream], batch: Inputs, hardware: Hardware) -> list[Tensor]:
+    """With the frames of features as one axis of time."""
+    return [
+        hardware.send(values.flatten(1, 2) if isinstance(stream, Features) else values)
+        for stream, values in zip(streams, batch, strict=True)
+    ]

@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -11,22 +10,16 @@ from torch import Tensor
 
 from seldbench.data.dataset import Clip
 from seldbench.engine.batches import Chunks
-from seldbench.engine.stage_model import StageModel
+from seldbench.engine.model import Chain
+from seldbench.engine.stage_model import Inputs, StageModel, on_device
 from seldbench.engine.winograd import use_winograd
 from seldbench.errors import InputError
 from seldbench.progress import progress
 from seldbench.results.record import Checkpoint, StageHistory
-from seldbench.scoring.protocols import choose_rules
-from seldbench.scoring.scores import HIGHER_IS_BETTER, score_events
+from seldbench.scoring.scores import HIGHER_IS_BETTER
 from seldbench.systems.labels import Labels
 
-
-@dataclass(frozen=True)
-class Examples:
-    """Clips, each with its input to one stage as time, band, channel."""
-
-    clips: Sequence[Clip]
-    inputs: Sequence[Tensor]
+Learner = StageModel | Chain
 
 
 def class_prior(clips: Sequence[Clip], classes: int) -> tuple[float, ...]:
@@ -35,19 +28,22 @@ def class_prior(clips: Sequence[Clip], classes: int) -> tuple[float, ...]:
     return tuple((rows / sum(clip.frames for clip in clips)).clip(1e-4, 0.99).tolist())
 
 
-def training_step(model: StageModel) -> Callable[[Tensor, Labels, float], Tensor]:
+def training_step(model: Learner) -> Callable[[Inputs, Labels, float], Tensor]:
     """A function that learns from one batch at a given rate. It returns the loss without waiting for the device."""
     stage, hardware = model.stage, model.hardware
     if (hardware.device.type, hardware.precision) == ("cpu", "float32"):
         use_winograd(model)
-    parameters = list(model.parameters())
+    parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
     optimiser = torch.optim.AdamW(
         parameters, weight_decay=stage.recipe.weight_decay, fused=hardware.has_fused_optimiser
     )
 
-    def step(inputs: Tensor, labels: Labels, rate: float) -> Tensor:
-        inputs, labels = stage.augmentation.apply(hardware.send(inputs), Labels(*map(hardware.send, labels)))
-        loss = stage.output.loss(model(inputs), stage.output.encode(labels, model.dimensions.classes))
+    def step(inputs: Inputs, labels: Labels, rate: float) -> Tensor:
+        inputs, labels = on_device(model.streams, inputs, hardware), Labels(*map(hardware.send, labels))
+        inputs, mixture = stage.augmentation.apply(model.streams, inputs, labels)
+        outputs, classes = model(*inputs), model.dimensions.classes
+        losses = [share * stage.output.loss(outputs, stage.output.encode(each, classes)) for share, each in mixture]
+        loss = sum(losses[1:], losses[0])
         loss.backward()
         if stage.recipe.clip_norm:
             torch.nn.utils.clip_grad_norm_(parameters, stage.recipe.clip_norm, foreach=True)
@@ -59,11 +55,11 @@ def training_step(model: StageModel) -> Callable[[Tensor, Labels, float], Tensor
     return step
 
 
-def train(model: StageModel, training: Examples, validation: Examples, seed: int, title: str) -> StageHistory:
+def train(
+    model: Learner, chunks: Chunks, validate: Callable[[], dict[str, float]] | None, seed: int, title: str
+) -> StageHistory:
     """Fit the model, and leave it with the weights that did best in validation, or the last ones if there is none."""
     recipe = model.stage.recipe
-    model.fit_scaler(training.inputs)
-    chunks = Chunks(training.clips, training.inputs, recipe)
     steps = recipe.total_steps(len(chunks))
     batches, learn = chunks.batches(seed), training_step(model)
     sign = -1 if recipe.select_by in HIGHER_IS_BETTER else 1
@@ -81,7 +77,7 @@ def train(model: StageModel, training: Examples, validation: Examples, seed: int
             loss = total.item() / (last - first)
             if not math.isfinite(loss):
                 raise InputError(f"{title}: the loss diverged by step {last}. Try a lower --set learning_rate.")
-            metrics = _validate(model, validation) if validation.clips else None
+            metrics = validate() if validate else None
             checkpoints.append(Checkpoint(step=last, seconds=time.perf_counter() - started, loss=loss, metrics=metrics))
             bar.note = f"loss {loss:.4f}"
             if metrics:
@@ -92,9 +88,3 @@ def train(model: StageModel, training: Examples, validation: Examples, seed: int
     if best_weights:
         model.load_state_dict(best_weights)
     return StageHistory(steps=steps, selected_step=best_step, checkpoints=checkpoints)
-
-
-def _validate(model: StageModel, validation: Examples) -> dict[str, float]:
-    references = {clip.name: clip.events for clip in validation.clips}
-    predictions = dict(zip(references, map(model.events, validation.inputs), strict=True))
-    return score_events(references, predictions, choose_rules(classes=model.dimensions.classes)).metrics

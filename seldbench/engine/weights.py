@@ -8,13 +8,15 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file
 from safetensors.torch import save as serialised
+from torch import nn
 
 from seldbench.engine.hardware import Hardware, choose_hardware
 from seldbench.engine.model import Model
 from seldbench.errors import InputError
-from seldbench.results.record import WEIGHTS_FILE, Stored, Training, parse
+from seldbench.results.record import WEIGHTS_FILE, Kind, Stored, Training, parse
 from seldbench.systems import registry
 from seldbench.systems.overrides import override
+from seldbench.systems.system import Stage, System
 
 _METADATA_KEY = "seldbench"
 
@@ -26,18 +28,25 @@ class Provenance(Stored):
     heard: tuple[str, ...]  # the marks of every clip that the weights were trained or selected on
 
 
-def save(model: Model, provenance: Provenance, path: Path) -> None:
+def save(module: nn.Module, facts: Stored, path: Path) -> None:
     tensors = {
         name: values.to("cpu", copy=True, memory_format=torch.contiguous_format)
-        for name, values in model.state_dict().items()
+        for name, values in module.state_dict().items()
     }
     # save_file would make the file unreadable to everyone but its owner.
-    path.write_bytes(serialised(tensors, metadata={_METADATA_KEY: provenance.model_dump_json()}))
+    path.write_bytes(serialised(tensors, metadata={_METADATA_KEY: facts.model_dump_json()}))
 
 
-def load(run: str | PathLike[str], *, device: str | None = None, precision: str | None = None) -> Model:
-    """The trained model in a run's folder or in its weights file."""
-    return read_model(weights_file(run), choose_hardware(device, precision))
+def load(
+    run: str | PathLike[str], *, model: str | None = None, device: str | None = None, precision: str | None = None
+) -> Model:
+    """The trained model in a run's folder or in its weights file. A plugin in a file needs `model="file.py:name"`."""
+    path = weights_file(run)
+    name = read_provenance(path).training.system
+    # A stored name is only ever looked up among the installed systems, never taken for a file to run.
+    if model is None and name not in registry.names():
+        raise InputError(f"{path} holds {name!r}, which is not installed. Install it, or give model='file.py:name'.")
+    return read_model(path, registry.get(model or name), choose_hardware(device, precision))
 
 
 def weights_file(run: str | PathLike[str]) -> Path:
@@ -48,23 +57,30 @@ def weights_file(run: str | PathLike[str]) -> Path:
 
 
 def read_provenance(path: Path) -> Provenance:
+    return read_facts(Provenance, path)
+
+
+def read_facts(kind: type[Kind], path: Path) -> Kind:
     try:
         with safe_open(path, framework="pt") as file:
             metadata = file.metadata() or {}
     except SafetensorError as error:
         raise InputError(f"{path} is damaged or not a weights file ({error}). Give a run's {WEIGHTS_FILE}.") from error
-    return parse(Provenance, metadata.get(_METADATA_KEY, "{}"), path)
+    return parse(kind, metadata.get(_METADATA_KEY, "{}"), path)
 
 
-def read_model(path: Path, hardware: Hardware) -> Model:
-    provenance = read_provenance(path)
-    training = provenance.training
-    stages = override(registry.get(training.system).stages(training.preset), training.settings)
-    # Building draws first weights, which must not move the caller's random numbers.
-    with hardware.seeded(0):
-        model = Model.untrained(stages, provenance.classes, hardware)
+def stored_stages(path: Path, system: System) -> tuple[Stage, ...]:
+    """The system as these weights were trained."""
+    training = read_provenance(path).training
+    if system.name != training.system:
+        raise InputError(f"{path} holds {training.system}, not {system.name}. Run {training.system} with it.")
+    return override(system.stages(training.preset, training.audio), training.settings)
+
+
+def read_model(path: Path, system: System, hardware: Hardware) -> Model:
+    model = Model.untrained(stored_stages(path, system), read_provenance(path).classes, hardware)
     try:
         model.load_state_dict(load_file(path))
     except RuntimeError as error:
-        raise InputError(f"{path} does not fit the {training.system} network that it describes. Restore it.") from error
+        raise InputError(f"{path} does not fit the {system.name} network that it describes. Restore it.") from error
     return model.eval()

@@ -85,6 +85,7 @@ def _row(runs: list[Record], is_ambiguous: bool, is_unverified: bool) -> Row:
         notes=_changes(first) + (circumstances(first) if is_ambiguous else ()),
         seeds=tuple(run.seed for run in runs),
         spread=spread(runs),
+        stages=_stage_means(runs),
         parameters=first.parameters,
         audio=first.audio,
         train_folds=first.folds.train,
@@ -94,6 +95,15 @@ def _row(runs: list[Record], is_ambiguous: bool, is_unverified: bool) -> Row:
         unverified=is_unverified,
         source=first.description,
     )
+
+
+def _stage_means(runs: list[Record]) -> dict[str, dict[str, float]]:
+    values: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for run in runs:
+        for stage, metrics in run.stages.items():
+            for metric, value in metrics.items():
+                values[stage][metric].append(value)
+    return {stage: {metric: fmean(each) for metric, each in metrics.items()} for stage, metrics in values.items()}
 
 
 def _with_uncertainty(rows: list[Row], systems: list[list[Record]]) -> list[Row]:
@@ -118,7 +128,13 @@ def _title(record: Record) -> tuple[str, ...]:
 
 
 def _changes(record: Record) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(f"{key.rpartition('.')[2]}={value}" for key, value in record.changed.items()))
+    """A setting is named with its stage only where other stages have it too, with another value."""
+    notes = []
+    for key, value in record.changed.items():
+        stage, name = key.partition(".")[0], key.rpartition(".")[2]
+        is_everywhere = all(each == value for other, each in record.settings.items() if other.endswith(f".{name}"))
+        notes.append(f"{name}={value}" if is_everywhere else f"{stage}.{name}={value}")
+    return (*dict.fromkeys(notes), *(f"from {origin}" for origin in record.started_from))
 
 
 def _elsewhere(record: Record) -> str | None:

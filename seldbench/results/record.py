@@ -10,6 +10,7 @@ from typing import Any, Literal, Self, TypeVar
 import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
+from seldbench.data import official
 from seldbench.data.dataset import Dataset, labels_fingerprint
 from seldbench.data.splits import Split
 from seldbench.errors import InputError
@@ -42,6 +43,7 @@ class StageHistory(Stored):
     steps: int
     selected_step: int
     checkpoints: list[Checkpoint]
+    reused: bool = False  # whether another run trained it
 
 
 class History(Stored):
@@ -74,6 +76,12 @@ class Data(Stored):
             test_labels=labels_fingerprint(dataset.labels(split.test)),
         )
 
+    @classmethod
+    def official_set(cls, test_labels: str = "") -> Self:
+        """For what was trained on the official data elsewhere."""
+        fingerprints = {"training_fingerprint": "", "fingerprint": test_labels, "test_labels": test_labels}
+        return cls(name=official.NAME, simulated=False, official=True, **fingerprints)
+
     @property
     def identity(self) -> tuple[str, ...]:
         """Equal for data on which scores may be compared."""
@@ -102,6 +110,7 @@ class Training(Stored):
     audio: str
     augmentation: tuple[str, ...] | None
     outside_data: tuple[str, ...] = ()
+    started_from: tuple[str, ...] = ()  # weights other than the system's own starting point
     ensemble: bool = False
     parameters: int | None
 
@@ -133,6 +142,7 @@ class Record(Training):
     timings: dict[str, float] = {}
     unscored_rows: dict[str, int]
     recordings: dict[str, dict[str, float]]
+    stages: dict[str, dict[str, float]] = {}  # the test metrics of each stage before the last
 
     @classmethod
     def scored(cls, training: Training, score: Score, **facts: Any) -> Self:

@@ -44,7 +44,9 @@ class Check:
         ]
         outcome = f"Regression in {', '.join(map(heading, worse))}" if worse else "No regression"
         run = self.runs[0]
-        caption = f"{outcome}: {run.system}, {run.preset} preset, on {run.data.name}, {run.split} split."
+        caption = (
+            f"{outcome}: {run.system} ({run.fidelity}), {run.preset} preset, on {run.data.name}, {run.split} split."
+        )
         return Sheet(
             caption, ["Metric", "Baseline", "Run", "Change", "Tolerance", "Verdict"], rows, self._differences()
         )

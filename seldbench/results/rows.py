@@ -20,6 +20,7 @@ class Row:
     seeds: tuple[int, ...] = ()
     spread: dict[str, float] | None = None  # the standard deviation over seeds
     intervals: Intervals | None = None
+    stages: dict[str, dict[str, float]] = field(default_factory=dict)  # the metrics of those before the last
     is_leader: bool = False  # the best row that has counts, which the others are tested against
     p_value: float | None = None  # of the gap in SELD
     parameters: int | None = None

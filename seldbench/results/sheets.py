@@ -45,7 +45,11 @@ def to_sheet(group: Group) -> Sheet:
             "Marks": [", ".join(row.marks()) for row in rows],
         }
         columns |= {name: list(map(Cell, texts)) for name, texts in facts.items() if any(texts)}
-    notes = [*_legend(group), *(f"[{number}] {source}" for number, source in enumerate(sources, 1))]
+    notes = [
+        *(_stage_note(row) for row in rows if row.stages),
+        *_legend(group),
+        *(f"[{number}] {source}" for number, source in enumerate(sources, 1)),
+    ]
     return Sheet(group.caption(), list(columns), [list(row) for row in zip(*columns.values(), strict=True)], notes)
 
 
@@ -68,6 +72,15 @@ def _verdict(row: Row, group: Group) -> str:
         return ("leader" if row is group.rows[0] else "best run") if is_tested else ""
     chance = "p < 0.001" if row.p_value < 0.001 else f"p = {row.p_value:.3f}"
     return f"{'yes' if row.is_significant else 'unclear'}, {chance}"
+
+
+def _stage_note(row: Row) -> str:
+    stages = (
+        f"{stage} "
+        + ", ".join(f"{metric} {value:{'.1%' if metric == 'F' else '.3f'}}" for metric, value in metrics.items())
+        for stage, metrics in row.stages.items()
+    )
+    return f"Stages of {row.title}{' on MIC' * (row.audio == 'mic')}, each alone: {'; '.join(stages)}."
 
 
 def _folds(folds: tuple[str, ...] | None) -> str:

@@ -39,7 +39,7 @@ def from_predictions(folder: Path, data: Path | None, split: str, layout: str | 
     if data is None:
         from seldbench.data.simulation.corpus import built_in_folder  # brings in scipy
 
-        data = built_in_folder()
+        data = built_in_folder(stated["audio"])
     folds = SPLITS[split]
     labels = read_labels(data, folds.test)
     predictions = _predictions(folder, list(labels), len(CLASSES), layout)
@@ -48,7 +48,7 @@ def from_predictions(folder: Path, data: Path | None, split: str, layout: str | 
         fidelity=EXTERNAL,
         settings={},
         changed={},
-        data=_describe(data, folds, labels),
+        data=_describe(data, stated["audio"], folds, labels),
         split=split,
         folds=Folds(**asdict(folds)),
         **stated,
@@ -110,16 +110,8 @@ def _predictions(folder: Path, names: list[str], classes: int, layout: str | Non
     return checked_events(files, "prediction", classes, layout, needs_distance=False)
 
 
-def _describe(data: Path, split: Split, labels: dict[str, Events]) -> Data:
+def _describe(data: Path, audio: str, split: Split, labels: dict[str, Events]) -> Data:
     if not official.has_labels(labels, split.test):
-        return Data.of(open_dataset(data, split.train + split.validation + split.test), split)
+        return Data.of(open_dataset(data, split.train + split.validation + split.test, audio), split)
     # The official labels say which data this is, so the audio need not be here.
-    fingerprint = labels_fingerprint(labels)
-    return Data(
-        name=official.NAME,
-        simulated=False,
-        official=True,
-        training_fingerprint="",
-        fingerprint=fingerprint,
-        test_labels=fingerprint,
-    )
+    return Data.official_set(labels_fingerprint(labels))

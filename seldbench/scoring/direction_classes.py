@@ -11,17 +11,17 @@ from seldbench.geometry import Floats
 from seldbench.scoring.inputs import Recording, checked_events
 from seldbench.scoring.protocols import MAX_CLASSES
 
-_STEP = 5
-AZIMUTHS = np.arange(-180, 180, _STEP)
-ELEVATIONS = np.arange(-45, 46, _STEP)
+STEP = 5
+AZIMUTHS = np.arange(-180, 180, STEP)
+ELEVATIONS = np.arange(-45, 46, STEP)
 
 Flags = NDArray[np.bool_]
 
 
 def direction_classes(events: Events, frames: int) -> dict[str, Flags]:
     """For each frame, the nearest azimuth and elevation of every source. Azimuth wraps and elevation is clamped."""
-    azimuth = np.floor((events.azimuth - AZIMUTHS[0]) / _STEP + 0.5) % len(AZIMUTHS)
-    elevation = np.floor((events.elevation - ELEVATIONS[0]) / _STEP + 0.5).clip(0, len(ELEVATIONS) - 1)
+    azimuth = np.floor((events.azimuth - AZIMUTHS[0]) / STEP + 0.5) % len(AZIMUTHS)
+    elevation = np.floor((events.elevation - ELEVATIONS[0]) / STEP + 0.5).clip(0, len(ELEVATIONS) - 1)
     targets = {}
     for name, grid, nearest in (("azimuth", AZIMUTHS, azimuth), ("elevation", ELEVATIONS, elevation)):
         targets[name] = np.zeros((frames, len(grid)), dtype=bool)

@@ -16,7 +16,7 @@ from seldbench.scoring.protocols import Rules, pooled
 from seldbench.scoring.tallies import Tally, tally
 from seldbench.scoring.uncertainty import RESAMPLES, Intervals, summed
 
-HIGHER_IS_BETTER = ("F", "LR")
+HIGHER_IS_BETTER = ("F", "LR", "mAP")
 _SUMS_OF_ERRORS = ("angle", "distance", "relative_distance")
 
 # By name, with None for a metric that is undefined.

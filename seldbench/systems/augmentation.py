@@ -1,89 +1,113 @@
 """Augmentation of whole batches on their device. Features are batch, time, band, channel, and not yet scaled."""
 
+import math
+from collections.abc import Sequence
+from typing import Annotated
+
 import torch
-from pydantic import NonNegativeFloat, NonNegativeInt
+from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt
 from torch import Tensor
 
-from seldbench.systems.features.log_mel_intensity import INTENSITY, LOG_MEL
+from seldbench.systems import masks
+from seldbench.systems.features.base import Features
+from seldbench.systems.formats.base import StageOutput
 from seldbench.systems.labels import Labels
 from seldbench.systems.settings import Settings
+from seldbench.systems.turns import TRANSFORMS, Turns
 
-FOA_TRANSFORMS = 16
 _EQUALISER_TERMS = 4
-_STRIPES = 2
+_WIDEST_SHIFT = 0.08  # of the bands
+_LEAST_MIXUP_LEAD = 0.2  # of the heavier chunk's share over a half
+
+Probability = Annotated[
+    float, Field(ge=0, le=1), BeforeValidator(lambda value: 1 if str(value).lower() == "true" else value)
+]
+# What a network's argument holds: features, or an earlier stage's outputs.
+Stream = Features | StageOutput
+# The labels of a batch with their weights in the loss. Only mixup gives more than one.
+Mixture = list[tuple[float, Labels]]
 
 
 class Augmentation(Settings):
-    """Every chunk gets its own draw. The default changes nothing."""
+    """Every chunk gets its own draw, and each setting acts as far as the input allows. The default changes nothing."""
 
     array_transforms: bool = False
     shift_bands: NonNegativeInt = 0
     gain_db: NonNegativeFloat = 0
     equaliser_db: NonNegativeFloat = 0
     stripe_width: NonNegativeInt = 0
+    mixup: Probability = 0
+    frequency_shift: Probability = 0
+    cutout: Probability = 0
+    spec_augment: Probability = 0
 
     def names(self) -> list[str]:
         """Of the settings that are switched on."""
         return list(self.model_dump(exclude_defaults=True))
 
-    def apply(self, features: Tensor, labels: Labels) -> tuple[Tensor, Labels]:
-        batch, device = len(features), features.device
+    def apply(
+        self, streams: Sequence[Stream], inputs: Sequence[Tensor], labels: Labels
+    ) -> tuple[list[Tensor], Mixture]:
         if self.array_transforms:
-            features, labels = transform_foa(features, labels, torch.randint(FOA_TRANSFORMS, (batch,), device=device))
-        if self.shift_bands:
-            features = shift(features, torch.randint(-self.shift_bands, self.shift_bands + 1, (batch,), device=device))
-        if self.gain_db or self.equaliser_db:
+            audio = next((stream.audio for stream in streams if isinstance(stream, Features)), "foa")
+            turns = Turns.numbered(
+                torch.randint(TRANSFORMS[audio], inputs[0].shape[:1], device=inputs[0].device), audio
+            )
+            inputs = [stream.turned(values, turns) for stream, values in zip(streams, inputs, strict=True)]
+            labels = labels.turned(turns)
+        inputs, mixture = mix(inputs, labels, self.mixup) if self.mixup else (inputs, [(1.0, labels)])
+        return [
+            self._disturbed(values, stream) if isinstance(stream, Features) else values
+            for stream, values in zip(streams, inputs, strict=True)
+        ], mixture
+
+    def _disturbed(self, features: Tensor, kind: Features) -> Tensor:
+        batch, device = len(features), features.device
+        if self.shift_bands and kind.spectral_channels:
+            steps = torch.randint(-self.shift_bands, self.shift_bands + 1, (batch,), device=device)
+            features = shift(features, steps, kind.spectral_channels)
+        if self.frequency_shift and kind.spectral_channels:
+            size = torch.randint(1, max(2, int(_WIDEST_SHIFT * kind.bands)), (batch,), device=device)
+            chance = torch.rand(batch, device=device) / self.frequency_shift
+            steps = torch.where(chance < 0.5, size, -size) * (chance < 1)
+            features = shift(features, steps, kind.spectral_channels, reflect=True)
+        if (self.gain_db or self.equaliser_db) and kind.level_channels:
             terms = torch.rand(batch, 1 + _EQUALISER_TERMS, device=device) * 2 - 1
-            features = equalise(features, torch.cat([terms[:, :1] * self.gain_db, terms[:, 1:] * self.equaliser_db], 1))
+            terms_db = torch.cat([terms[:, :1] * self.gain_db, terms[:, 1:] * self.equaliser_db], 1)
+            features = equalise(features, terms_db, kind.level_channels)
         if self.stripe_width:
-            features = mask_stripes(features, self.stripe_width)
-        return features, labels
+            features = masks.mask_stripes(features, self.stripe_width)
+        if self.cutout or self.spec_augment:
+            features = masks.mask_patches(features, self.cutout, self.spec_augment, kind.level_channels)
+        return features
 
 
-def transform_foa(features: Tensor, labels: Labels, transforms: Tensor) -> tuple[Tensor, Labels]:
-    """Turn and mirror the sound field. Bit 0 of a transform swaps x with y; bits 1 to 3 then negate x, y and z."""
-    swap, *flips = (((transforms >> bit) & 1).bool()[:, None, None] for bit in range(4))
-
-    def swapped(x: Tensor, y: Tensor, z: Tensor) -> list[Tensor]:
-        return [torch.where(swap, y, x), torch.where(swap, x, y), z]
-
-    def moved(x: Tensor, y: Tensor, z: Tensor) -> list[Tensor]:
-        return [torch.where(flip, -axis, axis) for flip, axis in zip(flips, swapped(x, y, z), strict=True)]
-
-    level_w, level_y, level_z, level_x = features[..., LOG_MEL].unbind(-1)
-    level_x, level_y, level_z = swapped(level_x, level_y, level_z)
-    y, z, x = features[..., INTENSITY].unbind(-1)
-    x, y, z = moved(x, y, z)
-    directions = torch.stack(moved(*labels.directions.unbind(-1)), dim=-1)
-    return torch.stack([level_w, level_y, level_z, level_x, y, z, x], dim=-1), Labels(labels.classes, directions)
+def mix(inputs: Sequence[Tensor], labels: Labels, probability: float) -> tuple[list[Tensor], Mixture]:
+    """Mixup, with one share for the batch. Weighting the two losses serves every format, as soft labels would not."""
+    share = math.sin(torch.rand(()).item() * math.pi / 2) ** 2  # Beta(0.5, 0.5)
+    share = max(share, 1 - share)
+    if share <= 0.5 + _LEAST_MIXUP_LEAD:
+        return list(inputs), [(1, labels)]
+    own = torch.arange(len(inputs[0]), device=inputs[0].device)
+    partner = torch.where(torch.rand(own.shape, device=own.device) < probability, own.roll(1), own)
+    mixed = [values[partner].lerp(values, share) for values in inputs]
+    return mixed, [(share, labels), (1 - share, Labels(*(part[partner] for part in labels)))]
 
 
-def shift(features: Tensor, bands_up: Tensor) -> Tensor:
-    """Move each chunk along frequency, repeating the band at the edge."""
-    bands = features.shape[2]
-    source = (torch.arange(bands, device=features.device) - bands_up[:, None]).clamp(0, bands - 1)
-    return features.gather(2, source[:, None, :, None].expand_as(features))
+def shift(features: Tensor, bands_up: Tensor, channels: int, *, reflect: bool = False) -> Tensor:
+    """Move each chunk's first channels along frequency. The band at the edge is repeated, or mirrors those inside."""
+    last = features.shape[2] - 1
+    source = torch.arange(last + 1, device=features.device) - bands_up[:, None]
+    source = (last - (last - source.abs()).abs() if reflect else source).clamp(0, last)
+    moving, still = features[..., :channels], features[..., channels:]
+    moved = moving.gather(2, source[:, None, :, None].expand_as(moving))
+    return torch.cat([moved, still], dim=-1) if still.shape[-1] else moved
 
 
-def equalise(features: Tensor, terms_db: Tensor) -> Tensor:
+def equalise(features: Tensor, terms_db: Tensor, channels: int) -> Tensor:
     """Add a cosine series over the bands to the levels. Its first term is a plain gain; directions do not change."""
     position = torch.linspace(0, torch.pi, features.shape[2], device=features.device)
     cosines = torch.cos(torch.arange(terms_db.shape[1], device=features.device)[:, None] * position)
     features = features.clone()
-    features[..., LOG_MEL] += (terms_db @ cosines)[:, None, :, None]
+    features[..., :channels] += (terms_db @ cosines)[:, None, :, None]
     return features
-
-
-def mask_stripes(features: Tensor, widest: int) -> Tensor:
-    """Fill two stripes in time and two in frequency with the channel's mean, for each channel on its own."""
-    batch, frames, bands, channels = features.shape
-
-    def stripes(length: int) -> Tensor:
-        shape = (_STRIPES, batch, 1, channels)
-        width = torch.randint(min(widest, length) + 1, shape, device=features.device)
-        start = (torch.rand(shape, device=features.device) * (length - width + 1)).long()
-        position = torch.arange(length, device=features.device)[:, None]
-        return ((position >= start) & (position < start + width)).any(0)
-
-    hidden = stripes(frames)[:, :, None] | stripes(bands)[:, None]
-    return torch.where(hidden, features.mean(dim=(1, 2), keepdim=True), features)

@@ -7,9 +7,16 @@ from torch import Tensor, nn
 
 from seldbench.data.audio import CHANNELS
 from seldbench.systems import quick
-from seldbench.systems.blocks.convolution import MeanOverBands, ResidualBlock, double_convolution, pooled_bands
+from seldbench.systems.blocks.convolution import (
+    MeanOverBands,
+    ResidualBlock,
+    double_convolution,
+    pooled_bands,
+    pooled_blocks,
+)
 from seldbench.systems.blocks.recurrent import BidirectionalGRU
-from seldbench.systems.features.log_mel_intensity import LOG_MEL, LogMelIntensity
+from seldbench.systems.features.base import LEVELS
+from seldbench.systems.features.log_mel import LogMelIntensity
 from seldbench.systems.formats.base import TRACKS
 from seldbench.systems.formats.gated_tracks import GatedTracks
 from seldbench.systems.recipe import Recipe
@@ -34,9 +41,7 @@ class EIN(nn.Module):
         pooled_bands(dimensions, settings.pools)
         widths, pools = settings.widths, settings.pools
 
-        self.detection = nn.Sequential()
-        for (inputs, outputs), pool in zip(pairwise((CHANNELS, *widths)), pools, strict=True):
-            self.detection.extend([double_convolution(inputs, outputs), nn.AvgPool2d(pool)])
+        self.detection = pooled_blocks(CHANNELS, widths, pools)
         self.direction = nn.Sequential(double_convolution(dimensions.channels, widths[0]), nn.AvgPool2d(pools[0]))
         for (inputs, outputs), stride in zip(pairwise((widths[0], *widths)), ((1, 1), *pools[1:]), strict=True):
             self.direction.append(ResidualBlock(inputs, outputs, stride))
@@ -55,7 +60,7 @@ class EIN(nn.Module):
         self.angles = head(widths[-1], 2)
 
     def forward(self, features: Tensor) -> Tensor:
-        detection, direction = self.pool(self.detection(features[:, LOG_MEL])), self.pool(self.direction(features))
+        detection, direction = self.pool(self.detection(features[:, LEVELS])), self.pool(self.direction(features))
         both = torch.cat([detection, direction], dim=-1)
         return torch.cat([self.naming(detection), self.activity(both), self.angles(direction)], dim=-1)
 

@@ -1,15 +1,17 @@
 """EINV2: a detection and a direction branch joined by cross-stitch units, with a transformer for each track."""
 
-from itertools import pairwise
+import re
+from collections.abc import Mapping
 
 import torch
 from torch import Tensor, nn
 
 from seldbench.data.audio import CHANNELS
 from seldbench.systems import quick
-from seldbench.systems.blocks.convolution import MeanOverBands, double_convolution, pooled_bands
+from seldbench.systems.blocks.convolution import MeanOverBands, pooled_bands, pooled_blocks
 from seldbench.systems.blocks.heads import TrackAttention, detection_layer, track_wise
-from seldbench.systems.features.log_mel_intensity import LOG_MEL, LogMelIntensity
+from seldbench.systems.features.base import LEVELS
+from seldbench.systems.features.log_mel import LogMelIntensity
 from seldbench.systems.formats.base import TRACKS
 from seldbench.systems.formats.track_wise import TrackWise
 from seldbench.systems.recipe import Recipe
@@ -43,18 +45,14 @@ class EINV2(nn.Module):
         pooled_bands(dimensions, settings.pools)
         width = settings.widths[-1]
 
-        def branch(channels: int) -> nn.ModuleList:
-            sizes = zip(pairwise((channels, *settings.widths)), settings.pools, strict=True)
-            return nn.ModuleList(nn.Sequential(double_convolution(*pair), nn.AvgPool2d(pool)) for pair, pool in sizes)
-
         def path(head: nn.Linear) -> nn.Module:
             nn.init.kaiming_uniform_(head.weight, nonlinearity="leaky_relu")
             if not dimensions.class_prior:
                 nn.init.zeros_(head.bias)
             return nn.Sequential(settings.encoder(width), head)
 
-        self.detection = branch(CHANNELS)
-        self.direction = branch(dimensions.channels)
+        self.detection = pooled_blocks(CHANNELS, settings.widths, settings.pools)
+        self.direction = pooled_blocks(dimensions.channels, settings.widths, settings.pools)
         self.stitches = nn.ModuleList(CrossStitch(channels) for channels in settings.widths[:-1])
         self.pool = MeanOverBands()
         self.detectors = nn.ModuleList(path(detection_layer(width, dimensions, TRACKS)) for _ in range(TRACKS))
@@ -66,11 +64,28 @@ class EINV2(nn.Module):
                 nn.init.normal_(module.weight, 1, 0.02)
 
     def forward(self, features: Tensor) -> Tensor:
-        detection, direction = features[:, LOG_MEL], features
+        detection, direction = features[:, LEVELS], features
         for depth, stitch in enumerate(self.stitches):
             detection, direction = stitch(self.detection[depth](detection), self.direction[depth](direction))
+            if depth == 1:
+                early = direction
         detection, direction = self.detection[-1](detection), self.direction[-1](direction)
-        return track_wise(self.detectors, self.locators, self.pool(detection), self.pool(direction))
+        return track_wise(self.detectors, self.locators, self.pool(detection), self.embedded(early, direction))
+
+    def embedded(self, early: Tensor, last: Tensor) -> Tensor:
+        """What the direction tracks get of the branch's second and last blocks."""
+        return self.pool(last)
+
+
+def _from_authors_names(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    def ours(name: str) -> str:
+        branch, tracks = ("detection", "detectors") if "sed_" in name else ("direction", "locators")
+        name = re.sub(r"^..._conv_block(\d)\.0\.double_conv", lambda found: f"{branch}.{int(found[1]) - 1}.0", name)
+        name = re.sub(r"^..._trans_track(\d)\.layers", lambda found: f"{tracks}.{int(found[1]) - 1}.0", name)
+        name = re.sub(r"^fc_..._track(\d)", lambda found: f"{tracks}.{int(found[1]) - 1}.1", name)
+        return re.sub(r"^stitch\.(\d)", r"stitches.\1.weight", name)
+
+    return {ours(name): values for name, values in tensors.items()}
 
 
 FEATURES = LogMelIntensity(bands=256, hop=600, low_hz=20, epsilon=2**-23)
@@ -110,4 +125,5 @@ SYSTEM = System(
             ),
         ),
     },
+    authors_weights=_from_authors_names,
 )

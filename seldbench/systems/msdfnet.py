@@ -1,17 +1,18 @@
 """MSDFnet: multi-scale feature aggregation (MSFA) and dual-layer feature fusion (DLFF), with two output tracks."""
 
+from dataclasses import replace
 from itertools import pairwise
 from typing import Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 from torch import Tensor, nn
 
 from seldbench.data.audio import CHANNELS
 from seldbench.systems import einv2, quick
-from seldbench.systems.blocks.convolution import MeanOverBands, double_convolution, pooled_bands
+from seldbench.systems.blocks.convolution import MeanOverBands, convolution, double_convolution, pooled_bands
 from seldbench.systems.blocks.ema import EMA, TextbookEMA
 from seldbench.systems.blocks.heads import TrackAttention, detection_layer, track_wise
-from seldbench.systems.features.log_mel_intensity import LOG_MEL
+from seldbench.systems.features.base import LEVELS
 from seldbench.systems.formats.base import TRACKS
 from seldbench.systems.formats.track_wise import TrackWise
 from seldbench.systems.settings import Pool, Width
@@ -25,6 +26,10 @@ class MSDFnetSettings(TrackAttention):
     ema_groups: Width = 8
     textbook_ema: bool = False
     squeeze: Width = 16
+    # What the ablations remove.
+    msfa: bool = True
+    ema: bool = True
+    fusions: int = Field(default=2, ge=0, le=2)
 
     @model_validator(mode="after")
     def _divides(self) -> Self:
@@ -51,15 +56,16 @@ class SqueezeExcitation(nn.Module):
 class DLFF(nn.Module):
     """Equations 4 to 7: each task gets the sum of both excited branches, and its own once more."""
 
-    def __init__(self, channels: int, squeeze: int) -> None:
+    def __init__(self, channels: int, squeeze: int, twice: bool = True) -> None:
         super().__init__()
+        self.twice = twice
         self.detection = SqueezeExcitation(channels, squeeze)
         self.direction = SqueezeExcitation(channels, squeeze)
 
     def forward(self, detection: Tensor, direction: Tensor) -> tuple[Tensor, Tensor]:
         detection, direction = self.detection(detection), self.direction(direction)
         fused = detection + direction
-        return fused + detection, fused + direction
+        return (fused + detection, fused + direction) if self.twice else (fused, fused)
 
 
 class MSDFnet(nn.Module):
@@ -67,10 +73,12 @@ class MSDFnet(nn.Module):
         super().__init__()
         pooled_bands(dimensions, settings.pools)
         *trunk_pools, track_pool = settings.pools
-        attention = TextbookEMA if settings.textbook_ema else EMA
-        width = settings.track_width
+        attention = (TextbookEMA if settings.textbook_ema else EMA) if settings.ema else nn.Identity
+        width = settings.track_width if settings.msfa else settings.widths[-1]
 
         def msfa(inputs: int, outputs: int, pool: Pool) -> nn.Module:
+            if not settings.msfa:
+                return nn.Sequential(convolution(inputs, outputs), nn.AvgPool2d(pool))
             return nn.Sequential(
                 double_convolution(inputs, outputs), attention(outputs, settings.ema_groups), nn.AvgPool2d(pool)
             )
@@ -80,17 +88,21 @@ class MSDFnet(nn.Module):
             return nn.Sequential(*(msfa(inputs, outputs, pool) for (inputs, outputs), pool in sizes))
 
         def path(head: nn.Module) -> nn.Module:
-            aggregate = msfa(settings.widths[-1], width, track_pool)
+            aggregate = (
+                msfa(settings.widths[-1], width, track_pool) if settings.msfa else nn.AvgPool2d((track_pool[0], 1))
+            )
             return nn.Sequential(aggregate, MeanOverBands(), settings.encoder(width), head)
 
         self.detection = branch(CHANNELS)
         self.direction = branch(dimensions.channels)
-        self.fusion = DLFF(settings.widths[-1], settings.squeeze)
+        self.fusion = DLFF(settings.widths[-1], settings.squeeze, settings.fusions == 2) if settings.fusions else None
         self.detectors = nn.ModuleList(path(detection_layer(width, dimensions, TRACKS)) for _ in range(TRACKS))
         self.locators = nn.ModuleList(path(nn.Linear(width, 3)) for _ in range(TRACKS))
 
     def forward(self, features: Tensor) -> Tensor:
-        detection, direction = self.fusion(self.detection(features[:, LOG_MEL]), self.direction(features))
+        detection, direction = self.detection(features[:, LEVELS]), self.direction(features)
+        if self.fusion:
+            detection, direction = self.fusion(detection, direction)
         return track_wise(self.detectors, self.locators, detection, direction)
 
 
@@ -123,3 +135,28 @@ SYSTEM = System(
         ),
     },
 )
+
+
+def _ablation(part: str, summary: str, construction: str, **changes: object) -> System:
+    presets = {
+        preset: (replace(stage, network=stage.network.but(**changes)),) for preset, (stage,) in SYSTEM.presets.items()
+    }
+    differences = (construction, *SYSTEM.differences)
+    return replace(
+        SYSTEM,
+        name=f"msdfnet-no-{part}",
+        summary=f"MSDFnet without {summary}",
+        differences=differences,
+        presets=presets,
+    )
+
+
+NO_MSFA = _ablation(
+    "msfa",
+    "multi-scale feature aggregation",
+    "The paper does not say what replaces MSFA. Each trunk stage is one convolution and its pool; tracks have none.",
+    msfa=False,
+)
+NO_EMA = _ablation("ema", "the attention in MSFA", "Every EMA is left out.", ema=False)
+NO_DLFF = _ablation("dlff", "dual-layer fusion", "The branches have no excitation and exchange nothing.", fusions=0)
+NO_FUSION = _ablation("fusion", "the second fusion", "Both tasks get the sum of the excited branches.", fusions=1)

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from seldbench.errors import InputError, unknown_name
 from seldbench.systems.system import Stage
 
-_SECTIONS = ("input", "network", "output", "augmentation", "recipe")
+_SECTIONS = ("input", "earlier", "network", "output", "augmentation", "recipe")
 
 
 def describe(stages: Sequence[Stage]) -> dict[str, Any]:
@@ -18,8 +18,8 @@ def describe(stages: Sequence[Stage]) -> dict[str, Any]:
     return {
         f"{stage.name}.{section}.{name}": value
         for stage in stages
-        for section in _SECTIONS
-        for name, value in getattr(stage, section).model_dump(mode="json").items()
+        for section, settings in _sections(stage).items()
+        for name, value in settings.model_dump(mode="json").items()
     }
 
 
@@ -28,12 +28,23 @@ def override(stages: Sequence[Stage], changes: Mapping[str, Any]) -> tuple[Stage
     current = describe(stages)
     resolved: dict[str, Any] = {}
     for key, value in changes.items():
-        *scope, name = key.strip().lower().replace("-", "_").split(".")
-        matches = [full for full in current if full.endswith(f".{name}") and set(scope) <= set(full.split("."))]
+        *scope, name = _words(key)
+        matches = [full for full in current if _words(full)[-1] == name and set(scope) <= set(_words(full))]
         if not matches:
-            raise unknown_name("setting", key, {full.rpartition(".")[2] for full in current})
+            known = {full.rpartition(".")[2] for full in current}
+            if name in known:  # so its stage or section is what is wrong
+                known = {full for full in current if full.endswith(f".{name}")}
+            raise unknown_name("setting", key, known)
         resolved |= {full: _parsed(value, current[full]) for full in matches}
     return tuple(_changed(stage, resolved) for stage in stages)
+
+
+def _words(key: str) -> list[str]:
+    return key.strip().lower().replace("-", "_").split(".")
+
+
+def _sections(stage: Stage) -> dict[str, Any]:
+    return {section: settings for section in _SECTIONS if (settings := getattr(stage, section)) is not None}
 
 
 def _parsed(value: Any, current: Any) -> Any:
@@ -47,18 +58,20 @@ def _parsed(value: Any, current: Any) -> Any:
             return json.loads(listed if listed.startswith("[") else f"[{listed}]")
         except json.JSONDecodeError:
             return text.split(",")
+    if isinstance(current, int | float) and text.lower() in ("false", "off"):
+        return 0
     return None if text.lower() in ("none", "null") else text
 
 
 def _changed(stage: Stage, resolved: Mapping[str, Any]) -> Stage:
-    for section in _SECTIONS:
+    for section, settings in _sections(stage).items():
         prefix = f"{stage.name}.{section}."
         changes = {key.removeprefix(prefix): value for key, value in resolved.items() if key.startswith(prefix)}
         # Steps override epochs, so a number of epochs given alone would otherwise do nothing.
         if changes.get("epochs") is not None:
             changes.setdefault("steps", None)
         try:
-            stage = replace(stage, **{section: getattr(stage, section).but(**changes)})
+            stage = replace(stage, **{section: settings.but(**changes)})
         except ValidationError as error:
             fault = error.errors()[0]
             blamed = [name for name in changes if name in fault["loc"]] or list(changes)

@@ -12,7 +12,7 @@ from seldbench.systems.blocks.recurrent import BidirectionalGRU
 from seldbench.systems.formats.class_wise import ClassWise
 from seldbench.systems.recipe import Recipe
 from seldbench.systems.settings import Dropout, Pool, Width
-from seldbench.systems.system import Dimensions, Network, Stage, System
+from seldbench.systems.system import Dimensions, Network, Stage, System, for_mic
 
 
 class PhanSettings(Network):
@@ -71,8 +71,47 @@ class Phan(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         sequence = self.context(flatten_bands(self.convolutions(features)))
-        return class_wise(self.detection(sequence), self.direction(sequence))
+        return class_wise(self.detection(sequence), self.direction(sequence).tanh())
 
+
+PRESETS = {
+    "paper": (
+        Stage(
+            seldnet.FEATURES,
+            PhanSettings(),
+            ClassWise(detection_loss="squared"),
+            Recipe(
+                chunk_seconds=12,
+                chunk_hop_seconds=None,
+                batch=64,
+                epochs=10_000,
+                learning_rate=2e-4,
+                schedule=((0, 0.1), (0.0011, 1), (0.02, 0.8), (0.06, 0.64), (0.1, 0.512)),
+                validate_every=100,
+            ),
+            Augmentation(stripe_width=9),
+        ),
+    ),
+    "quick": (
+        Stage(
+            seldnet.FEATURES.but(bands=quick.BANDS),
+            PhanSettings(
+                widths=(16, 48, 48, 64, 64),
+                pools=((5, 2), (1, 2), (1, 2), (1, 2), (1, 1)),
+                gru_width=96,
+                key_width=32,
+                self_attention_start=6,
+                head_width=192,
+                pool_dropout=0,
+                gru_dropout=0,
+                head_dropout=0,
+            ),
+            ClassWise(detection_loss="squared", detection_weight=14),
+            quick.recipe(steps=4400, learning_rate=1e-3),
+            quick.AUGMENTATION,
+        ),
+    ),
+}
 
 SYSTEM = System(
     name="phan",
@@ -83,42 +122,6 @@ SYSTEM = System(
         "PyTorch's GRU has a second bias (1,536 parameters more), and layers start from PyTorch's default weights.",
         "Stripes are masked before the scaler, and the scaler is fitted on the training folds only.",
     ),
-    presets={
-        "paper": (
-            Stage(
-                seldnet.FEATURES,
-                PhanSettings(),
-                ClassWise(detection_loss="squared"),
-                Recipe(
-                    chunk_seconds=12,
-                    chunk_hop_seconds=None,
-                    batch=64,
-                    epochs=10_000,
-                    learning_rate=2e-4,
-                    schedule=((0, 0.1), (0.0011, 1), (0.02, 0.8), (0.06, 0.64), (0.1, 0.512)),
-                    validate_every=100,
-                ),
-                Augmentation(stripe_width=9),
-            ),
-        ),
-        "quick": (
-            Stage(
-                seldnet.FEATURES.but(bands=quick.BANDS),
-                PhanSettings(
-                    widths=(16, 48, 48, 64, 64),
-                    pools=((5, 2), (1, 2), (1, 2), (1, 2), (1, 1)),
-                    gru_width=96,
-                    key_width=32,
-                    self_attention_start=6,
-                    head_width=192,
-                    pool_dropout=0,
-                    gru_dropout=0,
-                    head_dropout=0,
-                ),
-                ClassWise(detection_loss="squared", detection_weight=14),
-                quick.recipe(steps=4400, learning_rate=1e-3),
-                quick.AUGMENTATION,
-            ),
-        ),
-    },
+    presets=PRESETS,
+    mic_presets=for_mic(PRESETS),
 )

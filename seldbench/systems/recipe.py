@@ -40,7 +40,7 @@ class Recipe(Settings):
     schedule_shape: Literal["steps", "lines"] = "steps"
     start_at_prior: bool = False  # detection biases start at each class's share of the training frames
     validate_every: PositiveInt  # steps
-    select_by: Literal["SELD", "ER", "F", "LE", "LR"] = "SELD"
+    select_by: Literal["SELD", "ER", "F", "LE", "LR", "mAP"] = "SELD"
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

@@ -1,8 +1,9 @@
 """Systems by name. A system's module is imported only when it is asked for."""
 
-from collections.abc import Callable
-from functools import partial
-from pkgutil import resolve_name
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
 from typing import TYPE_CHECKING
 
 from seldbench.errors import InputError, unknown_name
@@ -10,27 +11,60 @@ from seldbench.errors import InputError, unknown_name
 if TYPE_CHECKING:
     from seldbench.systems.system import System
 
-_loaders: dict[str, Callable[[], "System"]] = {}
-# The paper spells it both ways.
-_ALIASES = {"msfdnet": "msdfnet"}
-
-
-def register(name: str, loader: Callable[[], "System"]) -> None:
-    if name.lower() in _loaders or name.lower() in _ALIASES:
-        raise InputError(f"A system named {name!r} is already registered. Choose another name.")
-    _loaders[name.lower()] = loader
+GROUP = "seldbench.systems"
+_BUILT_IN = {
+    "msdfnet": "msdfnet:SYSTEM",
+    **{f"msdfnet-no-{part}": f"msdfnet:NO_{part.upper()}" for part in ("msfa", "ema", "dlff", "fusion")},
+    **{name: f"{name}:SYSTEM" for name in ("seldnet", "phan", "park", "ein", "einv2", "smn", "dbam")},
+    **{f"seld-{kind}": f"general:SELD_{kind.upper().replace('-', '_')}" for kind in ("m", "t", "m-hist", "t-hist")},
+    "multi-accdoa": "multi_accdoa:SYSTEM",
+    "salsa": "salsa:SYSTEM",
+}
 
 
 def names() -> list[str]:
-    return list(_loaders)
+    return list(_entries())
 
 
 def get(name: str) -> "System":
-    key = _ALIASES.get(name.lower(), name.lower())
-    if key not in _loaders:
-        raise unknown_name("system", name, _loaders)
-    return _loaders[key]()
+    """By a registered name, or as `file.py:name`."""
+    from seldbench.systems import loading
+
+    file, _, attribute = name.rpartition(":")
+    if name.lower().endswith(".py"):
+        raise InputError(f"Say which system in {name} is meant, as in {name}:system.")
+    if file:
+        system = loading.from_file(file, attribute)
+        if _key(system.name) in _entries():
+            raise InputError(f"{name} is named {system.name!r}, which is already registered. Choose another name.")
+        return system
+    if _key(name) not in _entries():
+        raise unknown_name("system", name, names())
+    entry, *others = _entries()[_key(name)]
+    if others:
+        sources = " and ".join(each.value for each in (entry, *others))
+        raise InputError(f"The name {name!r} is registered by {sources}. Rename or uninstall a plugin.")
+    return loading.from_entry_point(entry)
 
 
-for _name in ("msdfnet", "seldnet", "phan", "ein", "einv2"):
-    register(_name, partial(resolve_name, f"seldbench.systems.{_name}:SYSTEM"))
+def working(faults: list[str]) -> Iterator["System"]:
+    """Every system that loads. What is wrong with each of the others is added to `faults`."""
+    for name in names():
+        try:
+            yield get(name)
+        except InputError as error:
+            faults.append(str(error))
+
+
+def _key(name: str) -> str:
+    # The MSDFnet paper spells it both ways.
+    return name.strip().lower().replace("_", "-").replace("msfdnet", "msdfnet")
+
+
+@cache
+def _entries() -> dict[str, list[EntryPoint]]:
+    built_in = [EntryPoint(name, f"seldbench.systems.{target}", GROUP) for name, target in _BUILT_IN.items()]
+    entries = defaultdict(list)
+    for entry in (*built_in, *entry_points(group=GROUP)):
+        entries[_key(entry.name)].append(entry)
+    return dict(entries)

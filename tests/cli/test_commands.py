@@ -62,7 +62,9 @@ def test_score_adds_breakdowns_intervals_and_a_paired_test(seldbench):
 
 def test_list_and_info(seldbench):
     listed = {row["name"]: row["fidelity"] for row in json.loads(seldbench("list", "--json").stdout)}
-    assert listed == {"msdfnet": "paper", "ein": "paper"} | dict.fromkeys(["seldnet", "phan", "einv2"], "authors-code")
+    assert (len(listed), listed["msdfnet"], listed["einv2"]) == (18, "paper", "authors-code")
+    assert [name for name, fidelity in listed.items() if fidelity == "reconstruction"] == ["park", "smn", "dbam"]
+    assert "detection 5,184,526; direction 1,790,363" in seldbench("info", "seld-m", "--audio", "mic").stdout
     info = json.loads(seldbench("info", "einv2", "--json").stdout)
     assert (info["parameters"], round(info["gflops"]), info["recipe"]["epochs"]) == (26_218_978, 44, 100)
     assert "learning_rate" in seldbench("info", "phan", "--preset", "quick").stdout
@@ -75,6 +77,9 @@ def test_list_and_info(seldbench):
         (["run", "seldnet", "--set", "steps"], "KEY=VALUE"),
         (["run", "seldnet", "--set", "hop=240"], "pools time by"),
         (["run", "einv2", "--set", "heads=7"], "7 attention heads"),
+        (["run", "seld-m", "--set", "detektion.steps=1"], "Did you mean 'detection.recipe.steps'"),
+        (["run", "seld-m", "--set", "select_by=LE"], "select_by must be one of ER, F"),
+        (["run", "tiny.py"], "tiny.py:system"),
         (["run", "seldnet", "--seed", "-1"], "seed must be"),
         (["run", "seldnet", "--data", "nowhere"], "nowhere is not a folder"),
         (["run", "seldnet", "--weights", "nowhere"], "nowhere does not exist"),

@@ -8,6 +8,7 @@ from numpy.random import RandomState
 from seldbench.data.simulation import scenes
 from seldbench.data.simulation.corpus import BUILT_IN, FOLDS, Corpus, simulate
 from seldbench.data.simulation.rooms import Room
+from tests.support import TINY
 
 SOURCE = scenes.Source(label=0, variant=0, track=0, start=10, frames=30, azimuth=0, elevation=0, speed=0, snr_db=30)
 HISS = [[RandomState(0).standard_normal(30 * 2400).astype(np.float32)]]
@@ -62,7 +63,8 @@ def test_the_level_is_the_planned_snr_and_the_room_rings_on():
 
 
 def test_one_seed_gives_one_data_set(tiny_data, tmp_path):
-    simulate(Corpus(seed=1, clips=2, frames=60, rooms=1, variants=1), tmp_path)
+    for audio in ("foa", "mic"):
+        simulate(TINY, tmp_path, audio)
     files = [path.relative_to(tiny_data) for path in tiny_data.rglob("*.*")]
-    assert len(files) == 29
+    assert len(files) == 43
     assert all((tmp_path / file).read_bytes() == (tiny_data / file).read_bytes() for file in files)

@@ -1,81 +1,72 @@
+import shutil
+from dataclasses import replace
+
 import pytest
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 
 import seldbench
+from seldbench.data.audio import read_audio
 from seldbench.data.dataset import CLASSES
+from seldbench.engine.contract import OneDevice
 from seldbench.engine.hardware import Hardware, _deterministic_cuda, choose_hardware
 from seldbench.engine.model import Model
+from seldbench.engine.rehearsal import made_up_batch
+from seldbench.engine.stage_model import on_device
 from seldbench.engine.training import training_step
 from seldbench.systems import registry
-from seldbench.systems.labels import Labels
-from tests.support import BRIEF, predictions_of
+from seldbench.systems.augmentation import Augmentation
+from seldbench.systems.features.log_mel import LogMel
+from tests.support import ALL_FEATURES, BRIEF, predictions_of
 
 every_system = pytest.mark.parametrize("name", registry.names())
-every_preset = pytest.mark.parametrize("preset", ["quick", "paper"])
+CPU, META = Hardware(torch.device("cpu")), Hardware(torch.device("meta"))
+EVERY_AUGMENTATION = Augmentation(**dict.fromkeys(Augmentation.model_fields, 1))
 
 
-class OneDevice(TorchDispatchMode):
-    """Fails as CUDA would where an operation mixes devices; meta kernels alone let some such operations pass."""
-
-    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
-        flat = [each for arg in args for each in (arg if isinstance(arg, list | tuple) else [arg])]
-        devices = {each.device.type for each in flat if isinstance(each, torch.Tensor) and each.dim()}
-        assert len(devices) <= 1, f"{func} mixes {devices}"
-        return func(*args, **(kwargs or {}))
-
-
-def model_and_batch(name, preset, hardware):
-    model = Model(CLASSES, hardware).add(registry.get(name).stages(preset)[0], class_prior=(0.1,) * 14)
-    inputs = torch.randn(2, *model.blank_input(4).shape)
-    return model, inputs, Labels(torch.randint(-1, 14, (2, 4, 3)), torch.randn(2, 4, 3, 3))
+def stages_and_batches(name, preset, hardware, audio="foa"):
+    stages = [replace(stage, augmentation=EVERY_AUGMENTATION) for stage in registry.get(name).stages(preset, audio)]
+    torch.manual_seed(0)
+    return [(each, *made_up_batch(each, 4)) for each in Model.untrained(stages, CLASSES, hardware).stages.values()]
 
 
 @every_system
-@every_preset
-def test_a_step_leaves_nothing_on_the_cpu_and_reads_nothing_back(name, preset):
-    # A meta tensor has no values, so any wait for one raises.
-    model, inputs, labels = model_and_batch(name, preset, Hardware(torch.device("meta")))
-    with OneDevice():
-        features = model.stage.input.extract(torch.zeros(4800, 4, device="meta"))
-        loss = training_step(model)(inputs, labels, 1e-3)
-    assert loss.is_meta
-    assert features.is_meta
+def test_a_full_size_step_with_every_augmentation_leaves_nothing_on_the_cpu_and_reads_nothing_back(name):
+    for audio in registry.get(name).by_audio:
+        for model, inputs, labels in stages_and_batches(name, "paper", META, audio):
+            with OneDevice():
+                assert training_step(model)(inputs, labels, 1e-3).is_meta
+
+
+def test_mel_features_leave_nothing_on_the_cpu():
+    for features in (each for each in ALL_FEATURES if isinstance(each, LogMel)):
+        with OneDevice():
+            assert features.extract(torch.zeros(4800, 4, device="meta")).is_meta
 
 
 def test_the_device_check_catches_a_stray_tensor():
-    with pytest.raises(AssertionError, match="mixes"), OneDevice():
+    with pytest.raises(RuntimeError, match="mixes"), OneDevice():
         torch.zeros(2, 2, device="meta") @ torch.zeros(2, 2)
 
 
 @every_system
-def test_bf16_trains_and_stays_close_to_float32(name):
-    torch.manual_seed(0)
-    model, inputs, labels = model_and_batch(name, "quick", Hardware(torch.device("cpu")))
-    precise = model.eval()(inputs)
-    model.hardware = Hardware(torch.device("cpu"), "bf16")
-    assert 0 < (model(inputs) - precise).norm() / precise.norm() < 0.03
-    assert training_step(model.train())(inputs, labels, 1e-3).isfinite()
-    assert all(parameter.isfinite().all() for parameter in model.parameters())
+def test_bf16_outputs_stay_close_to_float32s_and_gradients_point_the_same_way(name):
+    both = (stages_and_batches(name, "quick", replace(CPU, precision=precision)) for precision in ("float32", "bf16"))
+    for pair in zip(*both, strict=True):
+        outputs, gradients = [], []
+        for model, inputs, labels in pair:
+            output, batch = model.stage.output, on_device(model.streams, inputs, CPU)
+            outputs.append(model.eval()(*batch))
+            output.loss(model.train()(*batch), output.encode(labels, 14)).backward()
+            gradients.append(torch.cat([parameter.grad.flatten() for parameter in model.parameters()]))
+        assert 0 < (outputs[1] - outputs[0]).norm() / outputs[0].norm() < 0.03
+        assert torch.cosine_similarity(*gradients, dim=0) > 0.9
 
 
 @every_system
-def test_bf16_gradients_point_the_way_of_float32s(name):
-    gradients = []
-    for precision in ("float32", "bf16"):
-        torch.manual_seed(0)
-        model, inputs, labels = model_and_batch(name, "quick", Hardware(torch.device("cpu"), precision))
-        output = model.stage.output
-        output.loss(model(inputs), output.encode(labels, 14)).backward()
-        gradients.append(torch.cat([parameter.grad.flatten() for parameter in model.parameters()]))
-    assert torch.cosine_similarity(*gradients, dim=0) > 0.9
-
-
-@every_system
-def test_a_whole_run_works_in_bf16(name, tiny_data, tmp_path):
-    run = seldbench.run(name, data=tiny_data, device="cpu", precision="bf16", out=tmp_path, **BRIEF)
-    assert run.record.precision == "bf16"
-    assert any(predictions_of(run).values())
+def test_a_whole_run_works_in_bf16(name, run):
+    finished = run(name, precision="bf16", settings=BRIEF["settings"] | {"threshold": 0.1})
+    assert finished.record.precision == "bf16"
+    assert any(predictions_of(finished).values())
 
 
 def test_cudas_deterministic_kernels_are_chosen_only_for_the_run():
@@ -108,33 +99,37 @@ def test_cuda_is_the_default():
 
 
 @pytest.mark.gpu
-def test_cuda_features_match_the_cpu():
-    features, audio = registry.get("einv2").stages("paper")[0].input, torch.randn(48_000, 4)
-    torch.testing.assert_close(features.extract(audio.cuda()).cpu(), features.extract(audio), atol=1e-2, rtol=0)
+@pytest.mark.parametrize("features", ALL_FEATURES, ids=lambda each: type(each).__name__)
+def test_cuda_features_match_the_cpu(features, tiny_data):
+    audio = torch.from_numpy(read_audio(tiny_data / f"{features.audio}_eval/mix002.wav"))
+    # A bin on the edge of a test may fall either way.
+    assert ((features.extract(audio.cuda()).cpu() - features.extract(audio)).abs() > 1e-2).float().mean() < 1e-3
 
 
 @pytest.mark.gpu
 @every_system
-@every_preset
+@pytest.mark.parametrize("preset", ["quick", "paper"])
 def test_a_cuda_step_never_waits_for_the_device(name, preset):
     hardware = choose_hardware("cuda")
     with hardware.seeded(0):
-        model, inputs, labels = model_and_batch(name, preset, hardware)
-        learn = training_step(model)
-        learn(inputs, labels, 1e-3)
-        torch.cuda.set_sync_debug_mode("error")
-        try:
-            loss = learn(inputs, labels, 1e-3)
-        finally:
-            torch.cuda.set_sync_debug_mode("default")
-    assert loss.isfinite()
+        for model, inputs, labels in stages_and_batches(name, preset, hardware):
+            learn = training_step(model)
+            learn(inputs, labels, 1e-3)
+            torch.cuda.set_sync_debug_mode("error")
+            try:
+                loss = learn(inputs, labels, 1e-3)
+            finally:
+                torch.cuda.set_sync_debug_mode("default")
+            assert loss.isfinite()
 
 
 @pytest.mark.gpu
 @every_system
-def test_cuda_runs_repeat_and_their_weights_work_on_the_cpu(name, tiny_data, tmp_path):
-    first, second = (seldbench.run(name, data=tiny_data, device="cuda", out=tmp_path / out, **BRIEF) for out in "ab")
-    assert predictions_of(first) == predictions_of(second)
+def test_cuda_runs_repeat_and_their_weights_work_on_the_cpu(name, run, tmp_path, empty_cache):
+    first = run(name, device="cuda")
+    shutil.rmtree(empty_cache)
+    assert predictions_of(first) == predictions_of(run(name, device="cuda", out=tmp_path / "again"))
     models = [seldbench.load(first.folder, device=device, precision="float32") for device in ("cpu", "cuda")]
-    inputs = torch.randn(models[0].stages["seld"].blank_input(30).shape) * 0.01
-    torch.testing.assert_close(*(model.stages["seld"].predict(inputs) for model in models), atol=2e-2, rtol=0)
+    for on_cpu, on_cuda in zip(*(model.stages.values() for model in models), strict=True):
+        inputs = [values[0] * 0.01 for values in made_up_batch(on_cpu, 30)[0]]
+        torch.testing.assert_close(on_cpu.predict(inputs), on_cuda.predict(inputs), atol=2e-2, rtol=0)

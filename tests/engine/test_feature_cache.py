@@ -8,16 +8,11 @@ from seldbench.data.audio import read_audio
 from seldbench.data.dataset import open_dataset
 from seldbench.engine.feature_cache import cached_features
 from seldbench.engine.hardware import Hardware
-from seldbench.systems.features.log_mel_intensity import LogMelIntensity
+from seldbench.systems.features.log_mel import LogMelIntensity
 
 CPU = Hardware(torch.device("cpu"))
 FEATURES = LogMelIntensity(bands=8, hop=600)
-
-
-@pytest.fixture(autouse=True)
-def cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("SELDBENCH_CACHE", str(tmp_path / "cache"))
-    return tmp_path / "cache"
+pytestmark = pytest.mark.usefixtures("empty_cache")
 
 
 def first_clip(root):
@@ -45,9 +40,9 @@ def test_other_settings_or_audio_never_get_stale_features(own_data):
     assert_fresh(first_clip(own_data))
 
 
-def test_a_truncated_entry_is_made_again(tiny_data, cache):
+def test_a_truncated_entry_is_made_again(tiny_data, empty_cache):
     assert_fresh(first_clip(tiny_data))
-    (entry,) = cache.rglob("*.f32")
+    (entry,) = empty_cache.rglob("*.f32")
     entry.write_bytes(b"cut")
     assert_fresh(first_clip(tiny_data))
 

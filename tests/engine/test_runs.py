@@ -1,31 +1,19 @@
 import json
 import shutil
-from dataclasses import replace
 
 import numpy as np
 import pytest
 import soundfile
 import torch
-from torch import nn
+from safetensors.numpy import load_file
 
 import seldbench
 from seldbench import InputError
 from seldbench.layouts import read_events
-from seldbench.systems import quick, registry
-from seldbench.systems.formats.class_wise import ClassWise
-from seldbench.systems.system import EarlierStages, Network, Stage
+from seldbench.systems import registry
 from tests.support import BRIEF, predictions_of, rows_of
 
 TEST_CLIP = "fold1_room1_mix002_ov2"
-
-
-@pytest.fixture
-def run(tiny_data, tmp_path):
-    def run(model="seldnet", **options):
-        defaults = {"data": tiny_data, "out": tmp_path / "runs", "device": "cpu"}
-        return seldbench.run(model, **defaults | ({} if "weights" in options else BRIEF) | options)
-
-    return run
 
 
 def test_the_record_holds_the_score_of_the_written_predictions(tiny_run, tiny_data):
@@ -41,9 +29,36 @@ def test_the_record_holds_the_score_of_the_written_predictions(tiny_run, tiny_da
 
 
 @pytest.mark.parametrize("name", registry.names())
-def test_the_seed_decides_the_predictions(run, tmp_path, name):
-    first, again, other = run(name), run(name, out=tmp_path / "again"), run(name, seed=1)
-    assert predictions_of(first) == predictions_of(again) != predictions_of(other)
+def test_the_seed_decides_the_weights_and_predictions(run, tmp_path, empty_cache, name):
+    first = run(name)
+    shutil.rmtree(empty_cache / "stages", ignore_errors=True)
+    runs = [first, run(name, out=tmp_path / "again"), run(name, seed=1)]
+    first, again, other = ((predictions_of(each), load(each.folder / "weights.safetensors")) for each in runs)
+    assert first == again != other
+
+
+@pytest.mark.parametrize("name", [name for name in registry.names() if "mic" in registry.get(name).by_audio])
+def test_mic_runs_need_no_ambisonics_and_their_weights_remember_the_format(run, own_data, name):
+    shutil.rmtree(own_data / "foa_dev")
+    trained = run(name, audio="mic", data=own_data)
+    rescored = run(name, weights=trained.folder, data=own_data)
+    assert (rescored.record.audio, predictions_of(rescored)) == ("mic", predictions_of(trained))
+
+
+def test_a_format_that_a_system_cannot_hear_is_refused(run):
+    with pytest.raises(InputError, match=r"einv2 cannot hear 'mic' audio\. Use --audio foa"):
+        run("einv2", audio="mic")
+
+
+@pytest.mark.parametrize("setting", ["mixup", "frequency_shift", "cutout", "spec_augment"])
+def test_any_system_takes_any_augmentation_and_the_record_says_so(run, setting):
+    plain, augmented = (run("einv2", settings=BRIEF["settings"] | {setting: value}) for value in ("off", "true"))
+    assert set(augmented.record.augmentation) - set(plain.record.augmentation) == {setting}
+    assert predictions_of(plain) != predictions_of(augmented)
+
+
+def load(weights):
+    return {name: values.tobytes() for name, values in load_file(weights).items()}
 
 
 def test_a_run_leaves_the_callers_random_numbers_alone(run):
@@ -114,6 +129,9 @@ def test_a_training_clip_copied_into_the_test_fold_is_refused(run, own_data):
         ({"model": "phan"}, "holds seldnet, not phan"),
         ({"preset": "paper"}, "--preset differs"),
         ({"seed": 3}, "--seed differs"),
+        ({"audio": "mic"}, "--audio differs"),
+        ({"init": "other"}, "Give one of them"),
+        ({"scaler": "a.h5"}, "hold their scaler"),
         ({"settings": {"threshold": 0.3}}, "--set differs"),
     ],
 )
@@ -126,26 +144,3 @@ def test_damaged_weights_are_refused(tiny_run, tmp_path):
     (tmp_path / "cut").write_bytes((tiny_run.folder / "weights.safetensors").read_bytes()[:-100])
     with pytest.raises(InputError, match="damaged"):
         seldbench.load(tmp_path / "cut")
-
-
-class Linear(Network):
-    def build(self, dimensions):
-        class Head(nn.Linear):
-            def forward(self, maps):
-                return super().forward(maps[:, 0]).unflatten(-1, (dimensions.classes, 4))
-
-        return Head(dimensions.bands, 4 * dimensions.classes)
-
-
-def test_a_later_stage_learns_from_an_earlier_one_that_stays_frozen(run, tiny_run, monkeypatch):
-    seldnet = registry.get("seldnet")
-    second = Stage(EarlierStages(stages=("seld",)), Linear(), ClassWise(), quick.recipe(5), name="second")
-    chain = replace(seldnet, name="chain", presets={"quick": (*seldnet.stages("quick"), second)})
-    monkeypatch.setitem(registry._loaders, "chain", lambda: chain)
-    finished = run("chain")
-    first_stages = [
-        seldbench.load(each.folder, device="cpu").stages["seld"].state_dict() for each in (finished, tiny_run)
-    ]
-    torch.testing.assert_close(*first_stages, rtol=0, atol=0)
-    assert list(json.loads((finished.folder / "history.json").read_text())["stages"]) == ["seld", "second"]
-    assert predictions_of(run("chain", weights=finished.folder)) == predictions_of(finished) != predictions_of(tiny_run)

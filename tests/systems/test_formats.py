@@ -1,12 +1,20 @@
 import math
 from collections import Counter
+from itertools import product
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
 
+from seldbench.scoring.direction_classes import direction_classes
+from seldbench.scoring.protocols import choose_rules
+from seldbench.systems.formats.accdoa import ACCDOA
+from seldbench.systems.formats.class_angles import ClassAngles
 from seldbench.systems.formats.class_wise import ClassWise
 from seldbench.systems.formats.gated_tracks import GatedTracks
+from seldbench.systems.formats.grid_tracks import GridTracks
+from seldbench.systems.formats.single_tasks import Detection, DirectionClasses
 from seldbench.systems.formats.track_wise import TrackWise
 from seldbench.systems.labels import to_labels
 from tests.support import event_rows, events, rows_of
@@ -28,13 +36,14 @@ def test_tracks_give_back_the_first_two_sources_of_each_frame(output, rows):
     assert sorted(rows_of(output.decode(encode(output, rows)))) == sorted(kept)
 
 
-@given(event_rows())
-def test_class_wise_gives_back_the_last_source_of_each_class_and_frame(rows):
+@pytest.mark.parametrize("output", [ClassWise(), ClassAngles()], ids=lambda each: type(each).__name__)
+@given(rows=event_rows())
+def test_class_wise_gives_back_the_last_source_of_each_class_and_frame(output, rows):
     kept = {row[:2]: row for row in rows}
-    assert sorted(rows_of(ClassWise().decode(encode(ClassWise(), rows)))) == sorted(kept.values())
+    assert sorted(rows_of(output.decode(encode(output, rows)))) == sorted(kept.values())
 
 
-@pytest.mark.parametrize("output", [TrackWise(), GatedTracks()], ids=lambda each: type(each).__name__)
+@pytest.mark.parametrize("output", [TrackWise(), GatedTracks(), GridTracks()], ids=lambda each: type(each).__name__)
 @given(rows=event_rows())
 def test_track_losses_ignore_which_track_holds_which_source_in_each_frame(output, rows):
     targets = encode(output, rows)[None]
@@ -56,6 +65,7 @@ def test_the_track_wise_loss_takes_the_better_assignment_and_is_not_masked():
     [
         (ClassWise(detection_loss="squared"), 0.25 + 2 / 6),
         (ClassWise(direction_loss="root", direction_weight=1000), LOG2 + 1000 * math.sqrt(2) / 6),
+        (ClassWise(direction_loss="absolute"), LOG2 + 1),
     ],
 )
 def test_class_wise_losses_count_directions_only_of_active_classes(output, expected):
@@ -84,3 +94,73 @@ def test_a_silent_batch_has_finite_gradients(output):
     outputs = torch.ones_like(targets, requires_grad=True)
     output.loss(outputs, targets).backward()
     assert outputs.grad.isfinite().all()
+
+
+def first_of_each(rows, key, most):
+    seen = Counter()
+    return [row for row in rows if seen.update([key(row)]) or seen[key(row)] <= most]
+
+
+@pytest.mark.parametrize("tracks", [1, 2, 3])
+@given(rows=event_rows(frames=4))
+def test_accdoa_gives_back_the_first_sources_of_each_class(tracks, rows):
+    output, rows = ACCDOA(tracks=tracks, merge_degrees=0), list(dict.fromkeys(rows))
+    assert sorted(rows_of(output.decode(encode(output, rows)))) == sorted(
+        first_of_each(rows, lambda row: row[:2], tracks)
+    )
+
+
+@pytest.mark.parametrize(
+    ("azimuths", "expected"), [((0, 14, 90), [7, 90]), ((0, 16, 90), [0, 16, 90]), ((0, 24, 12), [12])]
+)
+def test_near_tracks_are_merged(azimuths, expected):
+    output = ACCDOA(tracks=3)
+    assert output.decode(encode(output, [(0, 0, each, 0) for each in azimuths])).azimuth.tolist() == expected
+
+
+@given(event_rows(frames=2, classes=2, max_size=10))
+def test_adpit_takes_the_best_filling_that_uses_every_source(rows):
+    targets = encode(ACCDOA(tracks=3), rows, 2, 2)
+    outputs, errors = torch.randn(targets.shape, generator=torch.Generator().manual_seed(0)), []
+    for said, heard in zip(outputs.flatten(0, 1), targets.flatten(0, 1), strict=True):
+        sources = [each for each in heard if each.any()] or [heard[0]]
+        ways = [way for way in product(range(len(sources)), repeat=3) if len(set(way)) == len(sources)]
+        errors.append(min((said - torch.stack([sources[index] for index in way])).square().mean() for way in ways))
+    assert ACCDOA(tracks=3).loss(outputs[None], targets[None]) == pytest.approx(np.mean(errors), rel=1e-5)
+
+
+def test_the_angle_loss_is_periodic_and_masked():
+    outputs = torch.zeros(1, 1, 3, 3)
+    outputs[0, 0, :, 1] = math.radians(-150)
+    expected = LOG2 + (1 - 2 / 3.5) + (1 - math.cos(math.radians(60))) + math.radians(10) ** 2
+    assert ClassAngles().loss(outputs, encode(ClassAngles(), [(0, 0, 150, 10)], 1)[None]) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("blur", [0, 7])
+@given(rows=event_rows())
+def test_grid_tracks_give_back_two_sources_on_the_grid(blur, rows):
+    output = GridTracks(blur_degrees=blur)
+    kept = first_of_each(rows, lambda row: row[0], 2)
+    expected = [
+        (*row[:2], (5 * round(row[2] / 5) + 180) % 360 - 180, np.clip(5 * round(row[3] / 5), -45, 45)) for row in kept
+    ]
+    assert sorted(rows_of(output.decode(encode(output, rows)))) == sorted(expected)
+
+
+def test_the_count_picks_the_likeliest_tracks():
+    activated = encode(GridTracks(), [(0, 0, 0, 0), (0, 1, 90, 0)], 1)
+    activated[0, 0, :4], activated[0, :, -3:] = torch.tensor([0.6, 0, 0, 0.4]), torch.tensor([0.3, 0.4, 0.3])
+    assert rows_of(GridTracks().decode(activated)) == [(0, 1, 90, 0)]
+
+
+@given(event_rows(min_size=1))
+def test_single_tasks_encode_what_the_scorer_counts_and_their_targets_score_perfectly(rows):
+    marks = np.hstack(list(direction_classes(events(rows), 25).values()))
+    assert np.array_equal(encode(DirectionClasses(), rows), marks)
+    for output, best in (
+        (Detection(), [0, 1]),
+        (DirectionClasses(), [1] * 3),
+        (DirectionClasses(angles="elevation"), [1]),
+    ):
+        metrics = output.evaluate({"a": events(rows)}, {"a": encode(output, rows)}, choose_rules(classes=3))
+        assert list(metrics.values()) == pytest.approx(best)

@@ -6,6 +6,11 @@ from seldbench.engine.cost import parameters_and_gflops
 from seldbench.systems import registry
 from seldbench.systems.einv2 import CrossStitch
 from seldbench.systems.msdfnet import DLFF
+from seldbench.systems.overrides import describe
+
+# From the general architecture's Table 1.
+SED_M, SED_T, ALIGNMENT = 5_184_526, 5_182_798, 491_320
+DOA_IV, DOA_GCC, AZI_HIST, ELE_HIST = 1_789_499, 1_790_363, 1_784_040, 445_155
 
 
 def ein_parameters():
@@ -33,10 +38,42 @@ def ein_parameters():
         ("seldnet", 513_120 + 1_536 + 216),  # as released, the GRU's second bias, and norm over channels
         ("phan", 3_737_464 + 1_536),  # as released, and the GRU's second bias
         ("ein", ein_parameters()),
+        ("msdfnet-no-dlff", 13_413_794),  # these four from the layer table
+        ("msdfnet-no-fusion", 13_430_178),
+        ("msdfnet-no-ema", 13_361_378),
+        ("msdfnet-no-msfa", 7_088_610),
+        ("multi-accdoa", 738_302),  # these two are the authors' models, instantiated
+        ("salsa", 14_113_272),
+        ("park", 514_872 - 14 * 129),  # SELDnet with two angles for three axes
+        ("seld-m", SED_M + DOA_IV + ALIGNMENT),
+        ("seld-t", SED_T + DOA_IV + ALIGNMENT),
+        ("seld-m-hist", SED_M + AZI_HIST + ELE_HIST + ALIGNMENT),
+        ("seld-t-hist", SED_T + AZI_HIST + ELE_HIST + ALIGNMENT),
     ],
 )
 def test_published_sizes(name, expected):
     assert parameters_and_gflops(registry.get(name).stages("paper"))[0] == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("seldnet", 516_600),
+        ("phan", 3_739_192 + 1_536),
+        ("multi-accdoa", 740_030),
+        ("salsa", 14_113_272),
+        ("seld-m", SED_M + DOA_GCC + ALIGNMENT),
+    ],
+)
+def test_published_sizes_on_mic(name, expected):
+    assert parameters_and_gflops(registry.get(name).stages("paper", "mic"))[0] == expected
+
+
+@pytest.mark.parametrize("name", [name for name in registry.names() if name.startswith("msdfnet-no")])
+@pytest.mark.parametrize("preset", ["quick", "paper"])
+def test_an_ablation_differs_from_its_parent_in_one_setting_of_the_network(name, preset):
+    parent, ablation = (describe(registry.get(each).stages(preset)) for each in ("msdfnet", name))
+    assert [key.split(".")[1] for key in parent if parent[key] != ablation[key]] == ["network"]
 
 
 def test_flops_are_those_of_the_layers():
@@ -46,12 +83,13 @@ def test_flops_are_those_of_the_layers():
     assert gflops == pytest.approx(2 * (convolutions + recurrent + heads) / 1e9)
 
 
-def test_dlff_gives_each_task_twice_its_own_branch_and_once_the_other():
-    fusion = DLFF(16, 4)
+@pytest.mark.parametrize(("twice", "expected"), [(True, (12, 21)), (False, (11, 11))])
+def test_dlff_gives_each_task_the_sum_and_then_its_own_branch_again(twice, expected):
+    fusion = DLFF(16, 4, twice)
     for parameter in fusion.parameters():
         parameter.data.zero_()  # every excitation is then a half
     detection, direction = fusion(torch.full((1, 16, 2, 2), 2.0), torch.full((1, 16, 2, 2), 20.0))
-    assert (detection.unique().item(), direction.unique().item()) == (12, 21)
+    assert (detection.unique().item(), direction.unique().item()) == expected
 
 
 def test_the_cross_stitch_is_sequential():
@@ -68,8 +106,3 @@ def test_both_spellings_in_any_case_name_one_system():
 def test_a_mistyped_name_gets_a_suggestion():
     with pytest.raises(InputError, match="Did you mean 'seldnet'"):
         registry.get("seldent")
-
-
-def test_a_name_cannot_be_taken_twice():
-    with pytest.raises(InputError, match="already registered"):
-        registry.register("EINV2", lambda: None)

@@ -56,8 +56,8 @@ class Corpus:
 
         return [[sound(label, variant) for variant in range(self.variants)] for label in range(len(SOUNDS))]
 
-    def room(self, fold: str, index: int) -> Room:
-        return Room(self.stream(fold, _ROOM_STREAM, index))
+    def room(self, fold: str, index: int, audio: str = "foa") -> Room:
+        return Room(self.stream(fold, _ROOM_STREAM, index), audio)
 
     def plan(self, fold: str, clip: int, bank: scenes.Bank) -> list[scenes.Source]:
         return scenes.plan(self.stream(fold, _PLAN_STREAM, clip), bank, self.frames, self.tracks(clip))
@@ -78,9 +78,9 @@ class Corpus:
 BUILT_IN = Corpus()
 
 
-def built_in_folder() -> Path:
-    """The built-in set, which is simulated on first use."""
-    folder = cache_folder() / "data" / BUILT_IN.key / "built-in"
+def built_in_folder(audio: str = "foa") -> Path:
+    """The built-in set, whose audio in each format is simulated on first use."""
+    folder = cache_folder() / "data" / BUILT_IN.key / audio / "built-in"
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_suffix(".lock")):
@@ -88,33 +88,36 @@ def built_in_folder() -> Path:
                 for abandoned in folder.parent.glob(".*/"):  # by a process that was killed
                     shutil.rmtree(abandoned)
                 with atomic(folder) as draft:
-                    simulate(BUILT_IN, draft)
+                    simulate(BUILT_IN, draft, audio)
     return folder
 
 
-def simulate(corpus: Corpus, root: Path) -> None:
+def simulate(corpus: Corpus, root: Path, audio: str = "foa") -> None:
     manifest = []
     with (
         progress("Simulating the data", len(FOLDS) * corpus.clips) as bar,
         ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool,
     ):
         for fold in FOLDS:
-            for folder in (audio_folder(root, fold), label_folder(root, fold)):
+            for folder in (audio_folder(root, fold, audio), label_folder(root, fold)):
                 folder.mkdir(parents=True, exist_ok=True)
-            rooms = pool.map(partial(corpus.room, fold), range(corpus.rooms))
-            write = partial(_write_clip, corpus, root, fold, corpus.bank(fold), list(rooms))
-            for audio in pool.map(write, range(corpus.clips)):
-                manifest.append(f"{file_digest(audio)} {corpus.key}/{audio.stem}\n")
+            rooms = pool.map(partial(corpus.room, fold, audio=audio), range(corpus.rooms))
+            write = partial(_write_clip, corpus, root, fold, audio, corpus.bank(fold), list(rooms))
+            for path in pool.map(write, range(corpus.clips)):
+                manifest.append(f"{file_digest(path)} {corpus.key}/{path.stem}\n")
                 bar.advance()
-    (root / SIMULATION_MANIFEST).write_text("".join(manifest), encoding="utf-8")
+    with (root / SIMULATION_MANIFEST).open("a", encoding="utf-8") as file:
+        file.writelines(manifest)
 
 
-def _write_clip(corpus: Corpus, root: Path, fold: str, bank: scenes.Bank, rooms: list[Room], clip: int) -> Path:
+def _write_clip(
+    corpus: Corpus, root: Path, fold: str, audio_format: str, bank: scenes.Bank, rooms: list[Room], clip: int
+) -> Path:
     room, name = clip % len(rooms), corpus.name(fold, clip)
     sources = corpus.plan(fold, clip, bank)
     write_events(label_folder(root, fold) / f"{name}.csv", scenes.labels(sources))
     audio = scenes.render(corpus.stream(fold, _RENDER_STREAM, clip), sources, bank, rooms[room], corpus.frames)
     audio *= _PEAK / max(audio.max(), -audio.min())
-    path = audio_folder(root, fold) / f"{name}.wav"
+    path = audio_folder(root, fold, audio_format) / f"{name}.wav"
     soundfile.write(path, np.stack(list(audio.round().astype(np.int16)), axis=1), SAMPLE_RATE)
     return path

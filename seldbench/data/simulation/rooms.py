@@ -1,4 +1,4 @@
-"""Shoebox rooms in first-order ambisonics: a direct path, mirror images for early reflections, and a diffuse tail."""
+"""Shoebox rooms: a direct path, mirror images for early reflections, and a diffuse tail."""
 
 from itertools import product
 
@@ -6,25 +6,19 @@ import numpy as np
 from numpy.random import RandomState
 from scipy import fft
 
-from seldbench.data.audio import CHANNELS, SAMPLE_RATE, Samples
+from seldbench.data.audio import CHANNELS, SAMPLE_RATE, SPEED_OF_SOUND, Samples
+from seldbench.data.simulation.arrays import ARRAYS, Tetrahedron
 from seldbench.data.simulation.synthesis import band, log_uniform, noise, samples, times
-from seldbench.geometry import FOA_AXES, Floats
+from seldbench.geometry import Floats
 
-_SPEED_OF_SOUND = 343
 _IMAGES = np.array([image for image in product(range(-2, 3), repeat=3) if 0 < np.abs(image).sum() <= 2])
-# Each channel's level in a diffuse field, with SN3D normalisation.
-_DIFFUSE = np.array([[1], [3**-0.5], [3**-0.5], [3**-0.5]])
 _TAIL_BANDS = ((band(1, 600), 1.15), (band(600, 3000), 1), (band(3000, 20_000), 0.65))  # each with its share of RT60
 _AMBIENCE_SECONDS = 10
 
 
-def encode(directions: Floats) -> Floats:
-    """The gains of W, Y, Z, X, on a new first axis, for plane waves from rows of unit vectors."""
-    return np.vstack([np.ones(len(directions)), directions.T[FOA_AXES]])
-
-
 class Room:
-    def __init__(self, rng: RandomState) -> None:
+    def __init__(self, rng: RandomState, audio: str = "foa") -> None:
+        self._microphone = ARRAYS[audio]
         self._size = rng.uniform([5, 5, 3.2], [14, 10, 5])
         self._array = self._size * rng.uniform(-0.08, 0.08, 3)  # from the middle of the room
         self.rt60 = rng.uniform(0.25, 0.8)
@@ -38,24 +32,29 @@ class Room:
         self._tail_noise, self._tail_decay = [], []
         for spectrum, share in _TAIL_BANDS:
             width = np.sqrt(np.mean(spectrum(np.arange(SAMPLE_RATE / 2)) ** 2))
-            self._tail_noise.append(noise(rng, 4 * CHANNELS * len(elapsed), spectrum).reshape(CHANNELS, -1) * width)
+            hiss = noise(rng, 4 * CHANNELS * len(elapsed), spectrum).reshape(CHANNELS, -1) * width
+            self._tail_noise.append(self._microphone.diffuse(hiss))
             self._tail_decay.append(10 ** (-3 * elapsed / (self.rt60 * share)) * np.minimum(elapsed / 0.03, 1))
         colour = band(30, log_uniform(rng, 150, 1200), order=1)
         ambience = noise(rng, CHANNELS * samples(_AMBIENCE_SECONDS), lambda hz: colour(hz) + 0.02)
-        self._ambience = (ambience.reshape(CHANNELS, -1) * _DIFFUSE).astype(np.float32)
+        self._ambience = self._microphone.diffuse(ambience.reshape(CHANNELS, -1)).astype(np.float32)
 
     def ambience(self, rng: RandomState, length: int) -> Samples:
-        """Diffuse noise with unit power in W, as channels by samples."""
-        loops = [np.roll(channel, rng.randint(len(channel))) for channel in self._ambience]
+        """Diffuse noise with unit power at an omnidirectional microphone, as channels by samples."""
+        starts = [rng.randint(len(channel)) for channel in self._ambience]
+        # Capsules that lie close together hear much the same noise, so theirs must stay in step.
+        if isinstance(self._microphone, Tetrahedron):
+            starts = starts[:1] * CHANNELS
+        loops = [np.roll(channel, start) for channel, start in zip(self._ambience, starts, strict=True)]
         return np.stack([np.resize(loop, length) for loop in loops])
 
-    def play(self, rng: RandomState, dry: Samples, gains: Samples, direction: Floats) -> Samples:
-        """Channels by samples. The direct path follows `gains`; the reflections are those from one `direction`."""
-        response = self._reflections(rng, direction * rng.uniform(0.7, 1.6)).astype(np.float32)
+    def play(self, rng: RandomState, dry: Samples, path: Floats) -> Samples:
+        """Channels by samples. The direct path moves; the reflections are those of the middle of the path."""
+        response = self._reflections(rng, path[len(path) // 2] * rng.uniform(0.7, 1.6)).astype(np.float32)
         length = len(dry) + response.shape[1]
         size = fft.next_fast_len(length, real=True)
         wet = fft.irfft(fft.rfft(dry, size) * fft.rfft(response, size), size)[:, :length]
-        wet[:, : len(dry)] += dry * gains
+        wet[:, : len(dry)] += self._microphone.direct(dry, path)
         return wet.astype(np.float32, copy=False)
 
     def _reflections(self, rng: RandomState, source: Floats) -> Floats:
@@ -64,13 +63,15 @@ class Room:
         images = _IMAGES * self._size + (-1.0) ** _IMAGES * (self._array + source) - self._array
         paths = np.linalg.norm(images, axis=1)
         strengths = self._reflection ** np.abs(_IMAGES).sum(1) * distance / paths
-        delays = np.round((paths - distance) / _SPEED_OF_SOUND * SAMPLE_RATE).astype(int)
+        delays = np.round((paths - distance) / SPEED_OF_SOUND * SAMPLE_RATE).astype(int)
 
         start = rng.randint(3 * length)
         parts = zip(self._tail_noise, self._tail_decay, strict=True)
         response = np.sum([hiss[:, start : start + length] * envelope for hiss, envelope in parts], axis=0)
         reverberant = (distance / self._critical_distance) ** 2
         late = max(reverberant - (strengths**2).sum(), reverberant / 3)
-        response *= _DIFFUSE * np.sqrt(late / (response[0] ** 2).sum())
-        np.add.at(response.T, delays, (encode(images / paths[:, None]) * strengths).T)
+        response *= np.sqrt(late / (response[0] ** 2).sum())
+        arrivals = self._microphone.responses(images / paths[:, None]) * strengths[:, None]
+        places = delays[:, None] + np.arange(arrivals.shape[-1]) - arrivals.shape[-1] // 2
+        np.add.at(response.T, places.clip(min=0), arrivals.transpose(1, 2, 0))
         return response

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.random import RandomState
 
 from seldbench.data.audio import FRAME_SAMPLES, Samples
-from seldbench.data.simulation.rooms import Room, encode
+from seldbench.data.simulation.arrays import PATH_STEP
+from seldbench.data.simulation.rooms import Room
 from seldbench.events import FRAMES_PER_SECOND, Events
 from seldbench.geometry import to_vectors
 
@@ -20,7 +21,6 @@ _SPEEDS = (0, 0, 0, 10, 20, 40)  # degrees of azimuth a second
 _SAME_CLASS_PERCENT = 10
 _GAP_FRAMES = (3, 25)
 _SHORTEST_FRAMES = 8
-_SAMPLES_PER_GAIN = 24
 
 Bank = Sequence[Sequence[Samples]]  # dry sounds of whole frames, by class and variant
 
@@ -72,10 +72,9 @@ def render(rng: RandomState, sources: Sequence[Source], bank: Bank, room: Room, 
     audio = room.ambience(rng, frames * FRAME_SAMPLES)
     for source in sources:
         dry = bank[source.label][source.variant][: source.frames * FRAME_SAMPLES]
-        seconds = (np.arange(0, len(dry), _SAMPLES_PER_GAIN) / FRAME_SAMPLES - 0.5) / FRAMES_PER_SECOND
+        seconds = (np.arange(0, len(dry), PATH_STEP) / FRAME_SAMPLES - 0.5) / FRAMES_PER_SECOND
         path = to_vectors(source.azimuth + source.speed * seconds, np.full(len(seconds), float(source.elevation)))
-        gains = encode(path).astype(np.float32).repeat(_SAMPLES_PER_GAIN, axis=1)
-        wet = room.play(rng, dry, gains, path[len(path) // 2])
+        wet = room.play(rng, dry, path)
         wet *= np.float32(10 ** (source.snr_db / 20) / np.sqrt(np.mean(wet[0, : len(dry)] ** 2)))
         place = audio[:, source.start * FRAME_SAMPLES :][:, : wet.shape[1]]
         place += wet[:, : place.shape[1]]

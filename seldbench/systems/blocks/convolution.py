@@ -1,5 +1,8 @@
 """Convolutional layers over batch, channel, time, band."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
 from math import prod
 
 from torch import Tensor, nn
@@ -20,12 +23,21 @@ def double_convolution(inputs: int, outputs: int) -> nn.Sequential:
     return convolution(inputs, outputs) + convolution(outputs, outputs)
 
 
+def pooled_blocks(channels: int, widths: Sequence[int], pools: Sequence[Pool]) -> nn.Sequential:
+    """Blocks of two convolutions and average pooling, as in PANNs."""
+    sizes = zip(pairwise((channels, *widths)), pools, strict=True)
+    return nn.Sequential(*(nn.Sequential(double_convolution(*pair), nn.AvgPool2d(pool)) for pair, pool in sizes))
+
+
 class ResidualBlock(nn.Module):
     """ResNet's basic block."""
 
-    def __init__(self, inputs: int, outputs: int, stride: Pool = (1, 1)) -> None:
+    def __init__(self, inputs: int, outputs: int, stride: Pool = (1, 1), dropout: float = 0) -> None:
         super().__init__()
-        self.body = convolution(inputs, outputs, stride=stride) + convolution(outputs, outputs)
+        self.body = convolution(inputs, outputs, stride=stride)
+        if dropout:
+            self.body.append(nn.Dropout(dropout))
+        self.body += convolution(outputs, outputs)
         del self.body[-1]  # the last ReLU follows the sum
         self.shortcut = nn.Sequential()
         if inputs != outputs or stride != (1, 1):
@@ -50,11 +62,33 @@ def pooled_bands(dimensions: Dimensions, pools: tuple[Pool, ...]) -> int:
     return dimensions.bands // in_frequency
 
 
+class AtLabelRate(nn.Module):
+    """Around layers that may pool time past the label rate: their outputs are repeated to get back to it."""
+
+    def __init__(self, layers: nn.Module, dimensions: Dimensions, pools: tuple[Pool, ...]) -> None:
+        super().__init__()
+        self.layers, self.frames_per_label = layers, dimensions.frames_per_label
+        self.repeats = max(1, prod(in_time for in_time, _ in pools) // dimensions.frames_per_label)
+        pooled_bands(replace(dimensions, frames_per_label=self.repeats * self.frames_per_label), pools)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        labels = maps.shape[2] // self.frames_per_label
+        if missing := -labels % self.repeats:
+            maps = nn.functional.pad(maps, (0, 0, 0, missing * self.frames_per_label))
+        outputs = self.layers(maps)[:, :, None]
+        return outputs.expand(-1, -1, self.repeats, *outputs.shape[3:]).flatten(1, 2)[:, :labels]
+
+
 class MeanOverBands(nn.Module):
     """To batch, time, channel."""
 
     def forward(self, maps: Tensor) -> Tensor:
         return maps.permute(0, 2, 3, 1).mean(2)
+
+
+class FlattenBands(nn.Module):
+    def forward(self, maps: Tensor) -> Tensor:
+        return flatten_bands(maps)
 
 
 def flatten_bands(maps: Tensor) -> Tensor:

@@ -18,8 +18,13 @@ def detection_layer(inputs: int, dimensions: Dimensions, tracks: int = 1) -> nn.
 
 
 def class_wise(logits: Tensor, coordinates: Tensor) -> Tensor:
-    """Join a logit for each class with every class's x, then every y, then every z."""
-    return torch.cat([logits, coordinates.tanh()], dim=-1).unflatten(-1, (4, -1)).transpose(-1, -2)
+    """Join a logit for each class with every class's first coordinate, then every second one, and so on."""
+    return torch.cat([logits, coordinates], dim=-1).unflatten(-1, (-1, logits.shape[-1])).transpose(-1, -2)
+
+
+def check_heads(heads: int, width: int) -> None:
+    if width % heads:
+        raise InputError(f"{heads} attention heads cannot share a width of {width}. Set heads to a divisor.")
 
 
 class TrackAttention(Network):
@@ -31,12 +36,11 @@ class TrackAttention(Network):
     dropout: Dropout = 0.2
 
     def encoder(self, width: int) -> nn.Module:
-        if width % self.heads:
-            raise InputError(f"{self.heads} attention heads cannot share a width of {width}. Set heads to a divisor.")
-        sizes = (width, self.heads, self.feed_forward, self.dropout)
-        return nn.Sequential(
-            *(nn.TransformerEncoderLayer(*sizes, batch_first=True) for _ in range(self.attention_layers))
-        )
+        check_heads(self.heads, width)
+        return nn.Sequential(*(self.layer(width) for _ in range(self.attention_layers)))
+
+    def layer(self, width: int) -> nn.Module:
+        return nn.TransformerEncoderLayer(width, self.heads, self.feed_forward, self.dropout, batch_first=True)
 
 
 def track_wise(detectors: nn.ModuleList, locators: nn.ModuleList, detection: Tensor, direction: Tensor) -> Tensor:

@@ -7,9 +7,9 @@ from torch import Tensor, nn
 class BidirectionalGRU(nn.Module):
     """Over batch, time, feature. The two directions come side by side."""
 
-    def __init__(self, inputs: int, width: int, layers: int = 1) -> None:
+    def __init__(self, inputs: int, width: int, layers: int = 1, dropout: float = 0) -> None:
         super().__init__()
-        self.gru = nn.GRU(inputs, width, layers, batch_first=True, bidirectional=True)
+        self.gru = nn.GRU(inputs, width, layers, batch_first=True, dropout=dropout * (layers > 1), bidirectional=True)
 
     def forward(self, sequence: Tensor) -> Tensor:
         device = sequence.device.type
@@ -18,3 +18,9 @@ class BidirectionalGRU(nn.Module):
         # Rounding builds up along a recurrence, and its small products gain nothing from bf16.
         with torch.autocast(device, enabled=False):
             return self.gru(sequence.to(self.gru.weight_ih_l0.dtype))[0]  # type: ignore[arg-type]
+
+
+def multiplied(sequence: Tensor) -> Tensor:
+    """The product of the two directions, as the DCASE baselines take it."""
+    forwards, backwards = sequence.chunk(2, dim=-1)
+    return forwards * backwards

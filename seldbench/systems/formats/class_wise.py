@@ -8,24 +8,20 @@ from torch.nn import functional
 
 from seldbench.events import Events
 from seldbench.geometry import to_angles
-from seldbench.systems.formats.base import OutputFormat, decoded_events
+from seldbench.systems.formats.base import TwoTasks, decoded_events
 from seldbench.systems.labels import Labels
 
 
-class ClassWise(OutputFormat):
+class ClassWise(TwoTasks):
     """Axes: class, then a logit followed by x, y, z. Of two sources of one class, the later row is kept."""
 
     detection_loss: Literal["cross-entropy", "squared"] = "cross-entropy"
     # "root" is the 2020 baseline's: the root of the summed squares, divided by their number.
-    direction_loss: Literal["squared", "root"] = "squared"
+    # "absolute" is SALSA's, which sums over the axes where the others average.
+    direction_loss: Literal["squared", "root", "absolute"] = "squared"
 
     def encode(self, labels: Labels, classes: int) -> Tensor:
-        present = labels.one_hot(classes).bool()[..., None]
-        sources = functional.pad(labels.directions, (1, 0), value=1)[..., None, :]
-        targets = sources.new_zeros(())
-        for slot in range(labels.classes.shape[-1]):
-            targets = torch.where(present.select(-3, slot), sources.select(-3, slot), targets)
-        return targets
+        return labels.by_class(labels.directions, classes)
 
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
         active = targets[..., :1]
@@ -34,7 +30,10 @@ class ClassWise(OutputFormat):
         else:
             detection = functional.binary_cross_entropy_with_logits(outputs[..., :1], active)
         errors = (outputs[..., 1:] - targets[..., 1:]) * active
-        total = torch.linalg.vector_norm(errors) if self.direction_loss == "root" else errors.square().sum()
+        if self.direction_loss == "absolute":
+            total = 3 * errors.abs().sum()
+        else:
+            total = torch.linalg.vector_norm(errors) if self.direction_loss == "root" else errors.square().sum()
         return self.detection_weight * detection + self.direction_weight * total / (3 * active.sum()).clamp(min=1)
 
     def activate(self, outputs: Tensor) -> Tensor:

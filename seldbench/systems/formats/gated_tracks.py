@@ -5,14 +5,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from seldbench.events import Events
-from seldbench.geometry import to_angles, to_vectors
-from seldbench.systems.formats.base import TRACKS, OutputFormat, both_orders, decoded_events, in_better_order
+from seldbench.systems.formats.base import TRACKS, TwoTasks, both_orders, decoded_events, from_radians, in_better_order
 from seldbench.systems.labels import EMPTY, Labels
 
 _CLASSES, _ACTIVITY, _ANGLES = slice(0, -3), slice(-3, -2), slice(-2, None)
 
 
-class GatedTracks(OutputFormat):
+class GatedTracks(TwoTasks):
     """Axes: track, then logits of the classes and of silence, an activity logit, azimuth and elevation in radians.
 
     A third source in a frame is lost.
@@ -22,10 +21,8 @@ class GatedTracks(OutputFormat):
 
     def encode(self, labels: Labels, classes: int) -> Tensor:
         labels = labels.first(TRACKS)
-        active = (labels.classes != EMPTY).float()
-        x, y, z = labels.directions.unbind(-1)
-        rest = [1 - active, active, torch.atan2(y, x) * active, torch.atan2(z, torch.hypot(x, y))]
-        return torch.cat([labels.one_hot(classes), torch.stack(rest, dim=-1)], dim=-1)
+        active = (labels.classes != EMPTY).float()[..., None]
+        return torch.cat([labels.one_hot(classes), 1 - active, active, labels.angles()], dim=-1)
 
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
         orders = both_orders(targets)
@@ -51,6 +48,4 @@ class GatedTracks(OutputFormat):
         probabilities = activated[..., _CLASSES]
         label, silence = probabilities.argmax(-1), probabilities.shape[-1] - 1
         frame, track = torch.where((activated[..., _ACTIVITY][..., 0] > self.threshold) & (label != silence))
-        azimuth, elevation = activated[frame, track, _ANGLES].double().rad2deg().numpy().T
-        # The outputs are unbounded; going through vectors brings them into range.
-        return decoded_events(frame, label[frame, track], track, to_angles(to_vectors(azimuth, elevation)))
+        return decoded_events(frame, label[frame, track], track, from_radians(activated[frame, track, _ANGLES]))

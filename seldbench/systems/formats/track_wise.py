@@ -6,11 +6,11 @@ from torch.nn import functional
 
 from seldbench.events import Events
 from seldbench.geometry import to_angles
-from seldbench.systems.formats.base import TRACKS, OutputFormat, both_orders, decoded_events, in_better_order
+from seldbench.systems.formats.base import TRACKS, TwoTasks, both_orders, decoded_events, in_better_order
 from seldbench.systems.labels import Labels
 
 
-class TrackWise(OutputFormat):
+class TrackWise(TwoTasks):
     """Axes: track, then a logit for each class followed by x, y, z. A third source in a frame is lost."""
 
     def encode(self, labels: Labels, classes: int) -> Tensor:

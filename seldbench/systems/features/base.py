@@ -1,0 +1,102 @@
+"""The contract of features, and the short-time spectra from which ours are made."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, ClassVar, Self
+
+import torch
+from pydantic import Field, PositiveInt, model_validator
+from torch import Tensor
+from torch.nn import functional
+
+from seldbench.data.audio import CHANNELS, FRAME_SAMPLES, label_frames
+from seldbench.systems.settings import Settings
+from seldbench.systems.turns import Turns
+
+LEVELS = slice(0, CHANNELS)
+SPATIAL = slice(CHANNELS, None)
+_LEAST_POWER = 1e-10
+# A processor is fastest when a block's spectra stay in its cache; a GPU wants few, large launches.
+_CPU_BLOCK_FRAMES, _GPU_BLOCK_FRAMES = 96, 8192
+
+
+class Features(Settings):
+    """A subclass also gives `bands`, as a setting or a property."""
+
+    audio: ClassVar[str] = "foa"
+    channels: ClassVar[int]
+    version: ClassVar[int] = 1  # part of the cache key: raise it when `extract` changes its values
+    # What augmentation may do: so many of the first channels are levels in dB, and have frequency as their bands.
+    level_channels: ClassVar[int] = 0
+    spectral_channels: ClassVar[int] = 0
+
+    hop: PositiveInt
+
+    if TYPE_CHECKING:
+
+        @property
+        def bands(self) -> int: ...
+
+    @model_validator(mode="after")
+    def _fits_labels(self) -> Self:
+        if FRAME_SAMPLES % self.hop:
+            raise ValueError(f"hop must divide the {FRAME_SAMPLES} samples of a label frame")
+        return self
+
+    @property
+    def frames_per_label(self) -> int:
+        return FRAME_SAMPLES // self.hop
+
+    @property
+    def scaled_channels(self) -> int:
+        """So many of the first channels are standardised."""
+        return self.channels
+
+    @abstractmethod
+    def extract(self, audio: Tensor) -> Tensor:
+        """From samples by channels to time, band, channel, covering a whole number of label frames."""
+
+    def turned(self, features: Tensor, turns: Turns) -> Tensor:
+        """A batch of features as the turned sound fields would have given them. Needed only for `array_transforms`."""
+        raise NotImplementedError
+
+
+class SpectralFeatures(Features):
+    window: PositiveInt = 1024
+    fft: int = Field(default=1024, gt=0, le=4096, multiple_of=2)
+
+    @model_validator(mode="after")
+    def _window_fits(self) -> Self:
+        if self.window > self.fft:
+            raise ValueError("window must be at most fft")
+        return self
+
+    def spectra(self, audio: Tensor) -> Iterator[Tensor]:
+        """Blocks of channel, time, bin: centred Hann windows, with the ends reflected."""
+        labels = label_frames(len(audio))
+        whole = functional.pad(audio.T, (0, labels * FRAME_SAMPLES - len(audio)))
+        segments = functional.pad(whole, (self.fft // 2, self.fft // 2), mode="reflect").unfold(1, self.fft, self.hop)
+        margin = self.fft - self.window
+        taper = functional.pad(torch.hann_window(self.window), (margin // 2, margin - margin // 2)).to(audio)
+        for block in segments[:, : labels * self.frames_per_label].split(block_frames(audio), dim=1):
+            yield torch.fft.rfft(block * taper)
+
+
+def block_frames(values: Tensor) -> int:
+    return _CPU_BLOCK_FRAMES if values.is_cpu else _GPU_BLOCK_FRAMES
+
+
+def power_of(spectra: Tensor) -> Tensor:
+    return (spectra.real * spectra.real).addcmul_(spectra.imag, spectra.imag)
+
+
+def to_decibels_(power: Tensor) -> Tensor:
+    return power.clamp_(min=_LEAST_POWER).log10_().mul_(10)
+
+
+def turned_foa(features: Tensor, turns: Turns) -> Tensor:
+    """For the levels of W, Y, Z, X followed by a vector along Y, Z, X."""
+    level_w, level_y, level_z, level_x, y, z, x = features.unbind(-1)
+    level_x, level_y = turns.swapped(level_x, level_y)
+    x, y, z = turns.moved(x, y, z)
+    return torch.stack([level_w, level_y, level_z, level_x, y, z, x], dim=-1)

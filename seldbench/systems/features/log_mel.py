@@ -1,0 +1,98 @@
+"""Log-mel spectra with spatial cues: intensity vectors for ambisonics, and GCC-PHAT for the microphone array."""
+
+from abc import abstractmethod
+from itertools import combinations
+from typing import ClassVar, Literal, Self
+
+import torch
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+from torch import Tensor
+
+from seldbench.data.audio import CHANNELS, SAMPLE_RATE
+from seldbench.systems.features.base import LEVELS, SPATIAL, SpectralFeatures, power_of, to_decibels_, turned_foa
+from seldbench.systems.features.mel import mel_bank
+from seldbench.systems.turns import Turns, picked
+
+_PAIRS = list(combinations(range(CHANNELS), 2))
+
+
+class LogMel(SpectralFeatures):
+    level_channels: ClassVar[int] = CHANNELS
+
+    bands: int = Field(gt=0, le=1024)
+    low_hz: NonNegativeFloat = 0
+    high_hz: float = Field(default=SAMPLE_RATE / 2, le=SAMPLE_RATE / 2)
+    range_db: PositiveFloat | None = None  # levels are floored this far below each channel's peak
+
+    @model_validator(mode="after")
+    def _has_a_range(self) -> Self:
+        if self.low_hz >= self.high_hz or self.bands > self.fft:
+            raise ValueError("low_hz must be below high_hz, and bands at most fft")
+        return self
+
+    def extract(self, audio: Tensor) -> Tensor:
+        bank = torch.from_numpy(mel_bank(self.fft, self.bands, self.low_hz, self.high_hz)).to(audio)
+        features = torch.cat([self._per_band(block, bank) for block in self.spectra(audio)], dim=1)
+        levels = to_decibels_(features[LEVELS])
+        if self.range_db is not None:
+            levels.clamp_(min=levels.amax(dim=(1, 2), keepdim=True) - self.range_db)
+        return features.permute(1, 2, 0).contiguous()
+
+    @abstractmethod
+    def _per_band(self, spectra: Tensor, bank: Tensor) -> Tensor:
+        """The four powers and then the spatial channels, as channel, time, band."""
+
+
+class LogMelIntensity(LogMel):
+    """Seven channels: the levels of W, Y, Z, X in dB, then the intensity along Y, Z, X."""
+
+    channels: ClassVar[int] = 7
+    spectral_channels: ClassVar[int] = 7
+
+    epsilon: PositiveFloat = 1e-8
+    intensity_over: Literal["length", "energy"] = "length"  # what each bin's vector is divided by
+
+    def turned(self, features: Tensor, turns: Turns) -> Tensor:
+        return turned_foa(features, turns)
+
+    def for_mic(self) -> "LogMelGCC":
+        return LogMelGCC(**self.model_dump(include=set(LogMel.model_fields)))
+
+    def _per_band(self, spectra: Tensor, bank: Tensor) -> Tensor:
+        real, imaginary = spectra.real.contiguous(), spectra.imag.contiguous()
+        power = (real * real).addcmul_(imaginary, imaginary)
+        intensity = (real[0] * real[1:]).addcmul_(imaginary[0], imaginary[1:])
+        y, z, x = intensity * intensity if self.intensity_over == "length" else power[1:]
+        # Adding x and y first keeps the result the same, to the bit, when they are swapped.
+        total = (x + y).add_(z)
+        scale = total.sqrt_() if self.intensity_over == "length" else total.div_(3).add_(power[0])
+        return torch.cat([power, intensity.div_(scale.add_(self.epsilon))]) @ bank
+
+
+class LogMelGCC(LogMel):
+    """Ten channels: four levels in dB, then GCC-PHAT of the pairs 12, 13, 14, 23, 24, 34, with lags as their bands.
+
+    Lag 0 is band `bands // 2`. A positive lag means that the pair's second channel hears the sound later.
+    """
+
+    audio: ClassVar[str] = "mic"
+    channels: ClassVar[int] = CHANNELS + len(_PAIRS)
+    spectral_channels: ClassVar[int] = CHANNELS
+
+    def turned(self, features: Tensor, turns: Turns) -> Tensor:
+        """Exact but for the most negative lag, whose mirror image is not stored."""
+        capsules = turns.capsules()
+        first, second = (torch.stack([capsules[:, pair[side]] for pair in _PAIRS], dim=1) for side in (0, 1))
+        low, high = first.minimum(second), first.maximum(second)
+        correlations = picked(features[..., SPATIAL], low * (5 - low) // 2 + high - 1)  # the pair's place in _PAIRS
+        mirrored = correlations.flip(2).roll(1 - self.bands % 2, dims=2)
+        correlations = torch.where((first > second)[:, None, None], mirrored, correlations)
+        return torch.cat([picked(features[..., LEVELS], capsules), correlations], dim=-1)
+
+    def _per_band(self, spectra: Tensor, bank: Tensor) -> Tensor:
+        power = power_of(spectra)
+        phases = spectra * power.clamp(min=torch.finfo(power.dtype).tiny).rsqrt_()
+        crossed = torch.cat([phases[first].conj() * phases[first + 1 :] for first in range(CHANNELS - 1)])
+        correlations, before = torch.fft.irfft(crossed), self.bands // 2
+        lags = torch.cat([correlations[..., self.fft - before :], correlations[..., : self.bands - before]], dim=-1)
+        return torch.cat([power @ bank, lags])
