@@ -21,7 +21,6 @@ _PACKAGE = Path(__file__).parents[1]
 _LIBRARIES = [_PACKAGE, *(Path(sysconfig.get_path(kind)) for kind in ("stdlib", "purelib", "platlib"))]
 
 
-@cache
 def from_entry_point(entry: EntryPoint) -> System:
     source = f"The plugin {entry.name!r} ({entry.value})"
     with blamed_on(source):
@@ -62,7 +61,7 @@ def blamed_on(source: str) -> Iterator[None]:
 @cache
 def _imported(path: Path, content: str) -> ModuleType:
     """As Python runs a script: it can import its neighbours. An edited file is imported anew."""
-    module = ModuleType(f"seldbench_plugin_{content}")
+    module = ModuleType(f"seldbench_plugin_{digest(str(path), content)}")
     module.__file__, sys.modules[module.__name__] = str(path), module
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
@@ -75,19 +74,27 @@ def _checked(found: object, module: ModuleType, source: str) -> System:
         raise InputError(f"{source} is not a system. Make one with seldbench.systems.plugin.system.")
     if module.__name__.startswith("seldbench."):
         return found
-    return replace(found, code=digest(sorted(map(file_digest, _own_files(module, set())))))
+    modules = _own_modules(module, set())
+    if edited := [each.__file__ for each in modules if _as_imported(each) != file_digest(Path(str(each.__file__)))]:
+        raise InputError(f"{edited[0]} has changed since Python imported it. Restart Python to run {source}.")
+    return replace(found, code=digest(sorted(map(_as_imported, modules))))
 
 
-def _own_files(module: ModuleType, files: set[Path]) -> set[Path]:
-    """A plugin's file and those of the author's own that it imports, so that an edit to any makes a new run."""
-    path = Path(str(module.__file__))
-    files.add(path)
-    package = module.__name__.partition(".")[0]
+@cache
+def _as_imported(module: ModuleType) -> str:
+    return file_digest(Path(str(module.__file__)))
+
+
+def _own_modules(module: ModuleType, found: set[ModuleType]) -> set[ModuleType]:
+    """A plugin's module and those of its author's that it imports, so that an edit to any makes a new run."""
+    found.add(module)
+    path, package = Path(str(module.__file__)), module.__name__.partition(".")[0]
     for name in _imports(module, path) if path.suffix == ".py" else ():
         file = getattr(sys.modules.get(name), "__file__", None)
-        if file and Path(file) not in files and (name.partition(".")[0] == package or not _is_library(Path(file))):
-            _own_files(sys.modules[name], files)
-    return files
+        is_own = file and Path(file).is_file() and (name.partition(".")[0] == package or not _is_library(Path(file)))
+        if is_own and sys.modules[name] not in found:
+            _own_modules(sys.modules[name], found)
+    return found
 
 
 def _imports(module: ModuleType, path: Path) -> Iterator[str]:

@@ -41,6 +41,9 @@ class MultiACCDOA(nn.Module):
             nn.Tanh(),
             nn.Unflatten(-1, dimensions.output_shape),
         )
+        if dimensions.class_prior:  # a class is mostly silent, and its mean vector is zero
+            for parameter in self.head[1].parameters():
+                parameter.data.mul_(0.1)
 
     def forward(self, features: Tensor) -> Tensor:
         sequence = multiplied(self.recurrent(self.convolutions(features)).tanh())

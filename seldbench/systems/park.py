@@ -39,8 +39,8 @@ SYSTEM = System(
             Stage(
                 seldnet.FEATURES.but(bands=quick.BANDS),
                 ParkSettings(width=48, pools=((5, 2), (1, 2), (1, 2))),
-                ClassAngles(detection_weight=4, dice_weight=0.5),
-                quick.recipe(steps=3400),
+                ClassAngles(detection_weight=12),
+                quick.recipe(steps=4500),
                 quick.AUGMENTATION,
             ),
         ),

@@ -111,7 +111,7 @@ SYSTEM = System(
     fidelity="authors-code",
     differences=(
         "It predicts on 8 s chunks, where the authors take whole clips.",
-        "A covariance at either end of a clip has fewer frames; the released code wraps round to the other end.",
+        "The noise floor and covariances at a clip's ends use its own frames; the released code wraps round.",
         "SALSA-Lite's directions stop at the last bin below 2 kHz; the released code keeps one bin more.",
         "The frequency shift reaches 8% of the bands, and not 5%. Augmentation comes before the scaler.",
         "Layers start from PyTorch's default weights, and the scaler is fitted on the training folds only.",

@@ -42,7 +42,6 @@ def installed(tmp_path, monkeypatch):
 
     yield installed
     registry._entries.cache_clear()
-    loading.from_entry_point.cache_clear()
     sys.modules.pop("tiny", None)
 
 
@@ -97,12 +96,18 @@ system = plugin.system("own", Tiny, Loudness(hop=600), plugin.ACCDOA(), sizes={"
 
 
 def test_an_edit_to_the_file_or_to_what_it_imports_makes_a_new_run(run, plugin, tmp_path):
-    model, folders = plugin("from torch import nn", "from torch import nn\nimport my_constants"), []
-    for text in ("A = 1", "A = 1", "A = 22"):
-        (tmp_path / "my_constants.py").write_text(text)
-        folders.append(run(model).folder)
+    model, helper = (
+        plugin("from torch import nn", "from torch import nn\nimport my_constants"),
+        tmp_path / "my_constants.py",
+    )
+    helper.write_text("A = 1")
+    first, again = run(model).folder, run(model).folder
+    helper.write_text("A = 22")
+    with pytest.raises(InputError, match=r"my_constants\.py has changed since Python imported it"):
+        run(model)
     del sys.modules["my_constants"]
-    assert folders[0] == folders[1] != folders[2] != run(plugin()).folder
+    loading._imported.cache_clear()  # as in a new process
+    assert first == again != run(model).folder != run(plugin()).folder
 
 
 def test_weights_never_say_which_file_to_run(run, plugin, tmp_path):

@@ -4,7 +4,7 @@ import math
 from itertools import product
 
 import torch
-from pydantic import Field
+from pydantic import Field, PositiveFloat
 from torch import Tensor
 
 from seldbench.events import Events
@@ -18,6 +18,7 @@ class ACCDOA(OutputFormat):
 
     tracks: int = Field(default=1, ge=1, le=3)
     merge_degrees: float = Field(default=15, ge=0, le=180)  # active tracks of a class that lie closer become one
+    active_weight: PositiveFloat = 1  # of a class's error where it is active
 
     def encode(self, labels: Labels, classes: int) -> Tensor:
         present = labels.one_hot(classes)
@@ -38,7 +39,9 @@ class ACCDOA(OutputFormat):
                 is_better = (sources == max(way) + 1) & (cost < least)
                 least = torch.where(is_better, cost, least)
                 chosen = torch.where(is_better, torch.stack([heard[source] for source in way]), chosen)
-        return (outputs - chosen.permute(2, 0, 1).reshape_as(outputs)).square().mean()
+            chosen = chosen.permute(2, 0, 1).reshape_as(outputs)
+            weights = torch.where(chosen.any(-1, keepdim=True), self.active_weight, 1)
+        return ((outputs - chosen).square() * weights).mean()
 
     def activate(self, outputs: Tensor) -> Tensor:
         return outputs
