@@ -66,8 +66,8 @@ PRESETS = {
         Stage(
             FEATURES.but(bands=quick.BANDS),
             MultiACCDOASettings(width=48, pools=((5, 2), (1, 2), (1, 2)), gru_layers=1, attention_layers=1, dropout=0),
-            ACCDOA(tracks=3, threshold=0.4),
-            quick.recipe(steps=3400),
+            ACCDOA(tracks=3, active_weight=4),
+            quick.recipe(steps=5000),
             quick.AUGMENTATION,
         ),
     ),
