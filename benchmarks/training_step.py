@@ -11,10 +11,10 @@ import time
 
 import torch
 
-from seldbench.data.dataset import CLASSES
+from seldbench.data.editions import CLASSES
 from seldbench.engine.hardware import choose_hardware, keep_freed_memory
 from seldbench.engine.model import Model
-from seldbench.engine.training import training_step
+from seldbench.engine.training import TrainingStep
 from seldbench.systems import registry
 from seldbench.systems.labels import Labels
 
@@ -43,7 +43,7 @@ def plain_step(stage, hardware):
 
 def tuned_step(stage, hardware):
     keep_freed_memory()
-    return training_step(Model(CLASSES, hardware).add(stage))
+    return TrainingStep(Model(CLASSES, hardware).add(stage))
 
 
 def seconds_per_chunk(make_step, options):

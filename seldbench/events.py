@@ -39,6 +39,11 @@ class Events:
         return np.column_stack([self.frame, self.label, self.track, self.azimuth, self.elevation])
 
     @classmethod
+    def none(cls) -> Self:
+        whole, angles = np.empty(0, np.int64), np.empty(0)
+        return cls(whole, whole, whole, angles, angles)
+
+    @classmethod
     def from_activity(cls, active: ArrayLike, vectors: ArrayLike, distance: ArrayLike | None = None) -> Self:
         """From a network's dense outputs for one recording.
 

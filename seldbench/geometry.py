@@ -17,6 +17,10 @@ def to_vectors(azimuth: Floats, elevation: Floats) -> Floats:
     return np.stack([np.cos(azimuth) * level, np.sin(azimuth) * level, np.sin(elevation)], axis=-1)
 
 
+# The directions of the MIC format's channels.
+CAPSULES = to_vectors(np.array([45.0, -45, 135, -135]), np.array([35.0, -35, -35, 35]))
+
+
 def to_angles(vectors: Floats) -> tuple[Floats, Floats]:
     """Azimuth and elevation of vectors of any length. The zero vector points to the front."""
     x, y, z = np.moveaxis(vectors, -1, 0)

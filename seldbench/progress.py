@@ -11,20 +11,21 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 Item = TypeVar("Item")
 _SECONDS_BETWEEN_LINES = 20
-_console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 def say(message: str) -> None:
-    _console.print(message)
+    console.print(message)
 
 
 class Bar:
     """`note` is shown beside the count."""
 
-    def __init__(self, title: str, total: int, display: Progress) -> None:
+    def __init__(self, title: str, total: int, done: int, display: Progress) -> None:
         self.note = ""
-        self._title, self._total, self._done, self._display = title, total, 0, display
-        self._task = display.add_task(title, total=total, note="")
+        self._title, self._total, self._done, self._display = title, total, done, display
+        self._done_before = done
+        self._task = display.add_task(title, total=total, completed=done, note="")
         self._started = self._last_line = time.monotonic()
 
     def advance(self) -> None:
@@ -33,12 +34,14 @@ class Bar:
         now = time.monotonic()
         if self._display.disable and now - self._last_line >= _SECONDS_BETWEEN_LINES:
             self._last_line = now
-            left = timedelta(seconds=round((now - self._started) * (self._total / self._done - 1)))
+            left = timedelta(
+                seconds=round((now - self._started) * (self._total - self._done) / (self._done - self._done_before))
+            )
             say(f"{self._title}: {self._done}/{self._total}, {left} left" + (self.note and f", {self.note}"))
 
 
 @contextmanager
-def progress(title: str, total: int) -> Iterator[Bar]:
+def progress(title: str, total: int, done: int = 0) -> Iterator[Bar]:
     columns = (
         TextColumn("{task.description}", markup=False),
         BarColumn(bar_width=None),
@@ -47,10 +50,10 @@ def progress(title: str, total: int) -> Iterator[Bar]:
         TextColumn("left  {task.fields[note]}", markup=False),
     )
     display = Progress(
-        *columns, console=_console, transient=True, refresh_per_second=2, disable=not _console.is_interactive
+        *columns, console=console, transient=True, refresh_per_second=2, disable=not console.is_interactive
     )
     with display:
-        yield Bar(title, total, display)
+        yield Bar(title, total, done, display)
 
 
 def tracked(title: str, items: Sequence[Item]) -> Iterator[Item]:

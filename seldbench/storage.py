@@ -5,11 +5,14 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from seldbench.errors import InputError
+
+CHECKSUM_BYTES = 4
 
 
 def cache_folder() -> Path:
@@ -43,15 +46,40 @@ def atomic(target: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def files_by_name(folder: Path, suffix: str) -> dict[str, Path]:
-    """The visible files of one type at any depth, by lower-case name without the suffix."""
-    found: dict[str, Path] = {}
+def visible_files(folder: Path, suffixes: str | tuple[str, ...]) -> Iterator[Path]:
+    """Those of some types, at any depth."""
     for parent, folders, names in os.walk(folder, followlinks=True):
         folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-        for name in names:
-            if name.lower().endswith(suffix) and not name.startswith((".", "~$")):
-                path = Path(parent, name)
-                twin = found.setdefault(path.stem.lower(), path)
-                if twin != path:
-                    raise InputError(f"{twin} and {path} name the same recording. Remove or rename one.")
+        yield from (
+            Path(parent, name) for name in names if name.lower().endswith(suffixes) and not name.startswith((".", "~$"))
+        )
+
+
+def by_name(paths: Iterable[Path]) -> dict[str, Path]:
+    """By lower-case name without the suffix."""
+    found: dict[str, Path] = {}
+    for path in paths:
+        twin = found.setdefault(path.stem.lower(), path)
+        if twin != path:
+            raise InputError(f"{twin} and {path} name the same recording. Remove or rename one.")
     return dict(sorted(found.items()))
+
+
+def files_by_name(folder: Path, suffixes: str | tuple[str, ...]) -> dict[str, Path]:
+    return by_name(visible_files(folder, suffixes))
+
+
+def write_checked(path: Path, content: bytes | memoryview) -> None:
+    """Atomically, with a checksum at the end."""
+    with atomic(path) as draft, draft.open("wb") as file:
+        file.write(content)
+        file.write(zlib.crc32(content).to_bytes(CHECKSUM_BYTES))
+
+
+def is_intact(path: Path) -> bool:
+    """Of a file from `write_checked`."""
+    left, checksum = path.stat().st_size - CHECKSUM_BYTES, 0
+    with path.open("rb") as file:
+        while left > 0 and (block := file.read(min(left, 2**20))):
+            left, checksum = left - len(block), zlib.crc32(block, checksum)
+        return file.read() == checksum.to_bytes(CHECKSUM_BYTES)

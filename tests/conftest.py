@@ -33,9 +33,9 @@ def _own_cache(tmp_path_factory):
 def _only_local_downloads():
     retrieve = pooch.retrieve
 
-    def local(url, *arguments):
+    def local(url, *arguments, **options):
         assert url.startswith("http://127.0.0.1:"), "tests download only from their own servers"
-        return retrieve(url, *arguments)
+        return retrieve(url, *arguments, **options)
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(pooch, "retrieve", local)

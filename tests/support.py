@@ -4,9 +4,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 from hypothesis import strategies
 
+from seldbench.data.catalogue import Catalogue
+from seldbench.data.dataset import open_dataset
 from seldbench.data.simulation.corpus import Corpus
+from seldbench.data.splits import Split
 from seldbench.events import Events
 from seldbench.systems import registry
 
@@ -23,6 +27,16 @@ ALL_STAGES = [
 ALL_FEATURES = list(dict.fromkeys(stage.input for _, stage in ALL_STAGES if stage.input))
 # Without the prior, a barely trained network predicts something.
 BRIEF = {"preset": "quick", "settings": {"steps": 4, "batch": 4, "validate_every": 2, "start_at_prior": False}}
+
+
+def open_folds(root, folds, audio="foa"):
+    return open_dataset(Catalogue(root), Split(tuple(folds), (), ()), audio)
+
+
+def rewrite_audio(paths, change):
+    for path in list(paths):
+        samples, rate = soundfile.read(path)
+        soundfile.write(path, change(samples), rate)
 
 
 def events(rows):

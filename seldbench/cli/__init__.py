@@ -6,8 +6,11 @@ import click
 
 from seldbench.cli.check import check
 from seldbench.cli.compare import compare
+from seldbench.cli.data import data
+from seldbench.cli.export import export
 from seldbench.cli.info import info
 from seldbench.cli.list import list_systems
+from seldbench.cli.predict import predict
 from seldbench.cli.run import run
 from seldbench.cli.score import score
 from seldbench.cli.submit import submit
@@ -34,7 +37,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run, score, compare, check, submit, verify, list_systems, info],
+    commands=[run, predict, export, data, score, compare, check, submit, verify, list_systems, info],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__)

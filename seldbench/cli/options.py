@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 PATH = click.Path(path_type=Path)
+MODEL_OPTION = click.option("--model", metavar="FILE.py:NAME", help="The plugin that the run was trained from.")
 
 
 def choice(names: Iterable[str]) -> click.Choice[str]:

@@ -5,15 +5,16 @@ from typing import Any
 import click
 
 from seldbench.cli.options import PATH, choice
-from seldbench.data.splits import AUDIO_FORMATS, SPLITS
+from seldbench.data.splits import AUDIO_FORMATS, SPLIT_NAMES
 from seldbench.errors import InputError
 
 
 @click.command()
 @click.argument("models", metavar="MODEL...", nargs=-1, required=True)
-@click.option("--data", type=PATH, help="A folder in the TAU-NIGENS 2020 layout. [default: built-in simulated data]")
+@click.option("--data", type=PATH, help="A DCASE data set, or a folder with dataset.toml. [default: built-in]")
+@click.option("--extra", type=PATH, multiple=True, help="A folder of further audio and labels, for training only.")
 @click.option("--preset", type=choice(["quick", "paper"]), help="[default: paper with --data, otherwise quick]")
-@click.option("--split", type=choice(SPLITS), help="[default: dev, or that of --weights]")
+@click.option("--split", type=choice(SPLIT_NAMES), help="[default: dev, or that of --weights]")
 @click.option("--audio", type=choice(AUDIO_FORMATS), help="Ambisonics, or the tetrahedral array. [default: foa]")
 @click.option("--seed", type=int, help="The first seed. [default: 0]")
 @click.option("--seeds", type=click.IntRange(1, 1000), default=1, help="How many consecutive seeds to run.")
@@ -49,15 +50,21 @@ def run(
     request = Request(settings=dict(change.split("=", 1) for change in changes), **options)
     every_seed = [seed] if seeds == 1 else [(seed or 0) + offset for offset in range(seeds)]
     hardware = choose_hardware(device, precision)
-    finished = run_jobs(plan(models, every_seed, request), request.data, hardware, out)
-    click.echo(render(compare(each.record for each in finished)))
-    click.echo("\n" + "\n".join(f"Saved in {each.folder}" for each in finished))
+    try:
+        finished = run_jobs(plan(models, every_seed, request), request, hardware, out)
+    except KeyboardInterrupt:
+        say("Stopped. The same command goes on from here.")
+        raise SystemExit(130) from None
+    if scored := [each.record for each in finished if each.metrics]:
+        click.echo(render(compare(scored)) + "\n")
+    click.echo("\n".join(f"Saved in {each.folder}" for each in finished))
     first = finished[0].record
     if first.data.simulated:
         model = models[0] if ":" in models[0] else first.system
         audio = "" if first.audio == "foa" else f" --audio {first.audio}"
         say(
             f"\nThis was a {first.preset}-preset run on simulated data, not a DCASE result. For the real thing,\n"
-            "unpack TAU-NIGENS Spatial Sound Events 2020 (zenodo.org/record/4064792) into DIR and, on a GPU, run\n\n"
+            "get TAU-NIGENS Spatial Sound Events 2020 and train on a GPU:\n\n"
+            f"    seldbench data fetch DIR{audio}\n"
             f"    seldbench run {shlex.quote(model)}{audio} --data DIR --split eval-all --seeds 5"
         )

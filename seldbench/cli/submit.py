@@ -5,7 +5,7 @@ import click
 from click.core import ParameterSource
 
 from seldbench.cli.options import PATH, choice
-from seldbench.data.splits import AUDIO_FORMATS, SPLITS
+from seldbench.data.splits import AUDIO_FORMATS, SPLIT_NAMES
 from seldbench.errors import InputError
 
 _LONGEST = {"system": 80, "description": 2000}
@@ -23,7 +23,7 @@ def _listed(context: click.Context, option: click.Parameter, text: str | None) -
 @click.option("--keep-references", is_flag=True, help="Copy the test labels beside the entry, so that all can verify.")
 @click.option("--name", "system", help="Enter RUN as other code's predictions, which the options below describe.")
 @click.option("--description", help="What the system is, and where its paper or code can be found.")
-@click.option("--split", type=choice(SPLITS), default="dev", show_default=True)
+@click.option("--split", type=choice(SPLIT_NAMES), default="dev", show_default=True)
 @click.option("--preset", type=choice(["paper", "quick"]), default="paper", help="quick if it kept to that budget.")
 @click.option("--audio", type=choice(AUDIO_FORMATS), default="foa", show_default=True)
 @click.option("--seed", type=click.IntRange(0), default=0, help="Entries that differ only in seed are averaged.")

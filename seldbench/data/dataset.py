@@ -1,64 +1,29 @@
-"""Data sets in the TAU-NIGENS 2020 layout."""
+"""A data set's clips, with every check that a run needs before it trains."""
 
-import hashlib
-import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from itertools import combinations
 from pathlib import Path
 
-import numpy as np
-
-from seldbench.data import official
-from seldbench.data.audio import count_samples, label_frames
-from seldbench.data.splits import EVALUATION
+from seldbench.data import official, sound_field
+from seldbench.data.catalogue import Catalogue, Files, extra_files
+from seldbench.data.clips import Clip, leaked, read_clip
+from seldbench.data.description import DESCRIPTION_FILE
+from seldbench.data.splits import EVALUATION, Split
 from seldbench.errors import InputError, some_of
 from seldbench.events import Events
+from seldbench.geometry import Floats
 from seldbench.layouts import read_events
-from seldbench.storage import digest, file_digest, files_by_name
+from seldbench.progress import progress
+from seldbench.scoring.protocols import Rules
+from seldbench.storage import digest
 
-CLASSES = (
-    "alarm",
-    "crying baby",
-    "crash",
-    "barking dog",
-    "running engine",
-    "female scream",
-    "female speech",
-    "burning fire",
-    "footsteps",
-    "knocking on door",
-    "male scream",
-    "male speech",
-    "ringing phone",
-    "piano",
-)
 # The simulator leaves this file beside its output: a line for each audio file, with its MD5 and what it depicts.
 SIMULATION_MANIFEST = "simulated.txt"
-MAX_POLYPHONY = 32
-
-
-@dataclass(frozen=True, eq=False)
-class Clip:
-    name: str
-    fold: str
-    audio: Path
-    audio_digest: str
-    frames: int
-    events: Events
-
-    @cached_property
-    def label_digest(self) -> str:
-        return label_digest(self.name, self.events)
-
-    @property
-    def marks(self) -> tuple[str, ...]:
-        """Either one recognises the clip: the audio under any name, or the named labels with re-encoded audio.
-
-        A clip without events has none, since unrelated silent clips are alike.
-        """
-        return (self.audio_digest, self.label_digest) if len(self.events) else ()
+_EXTRA = "extra "
 
 
 @dataclass(frozen=True)
@@ -69,8 +34,10 @@ class Dataset:
     audio: str
     clips: tuple[Clip, ...]
     classes: tuple[str, ...]
+    rules: Rules
     # By MD5. Simulated audio differs in its last bit between processors, so it is identified by what it depicts.
     depicted: Mapping[str, str]
+    extras: Mapping[str, str]  # the names of folders that only train, by the fold that each counts as
 
     @property
     def simulated(self) -> bool:
@@ -82,107 +49,136 @@ class Dataset:
         return digest([(clip.label_digest, self.depicted.get(clip.audio_digest, clip.audio_digest)) for clip in clips])
 
     def labels(self, folds: Iterable[str]) -> dict[str, Events]:
-        return {clip.name: clip.events for clip in self.folds(folds)}
+        return {clip.name: clip.events for clip in self.folds(folds) if clip.is_labelled}
 
     def is_official(self, folds: Sequence[str]) -> bool:
         audio = {clip.name: clip.audio_digest for clip in self.folds(folds)}
         # No checksums of the MIC audio are at hand.
-        return (self.audio == "mic" or official.has_audio(audio, folds)) and official.has_labels(
-            self.labels(folds), folds
-        )
+        has_audio = self.audio == "mic" or official.has_audio(audio, folds)
+        return has_audio and official.has_labels(self.labels(folds), folds)
 
     def folds(self, folds: Iterable[str]) -> list[Clip]:
         wanted = set(folds)
         return [clip for clip in self.clips if clip.fold in wanted]
 
-
-def label_digest(name: str, events: Events) -> str:
-    """Of the name and the events, however the label file spells or orders them."""
-    rows = events.table().round(6) + 0.0
-    ordered = rows[np.lexsort(rows.T)].astype("<f8")
-    return digest(name.lower(), hashlib.sha256(ordered.tobytes()).hexdigest())
+    def training(self, split: Split) -> list[Clip]:
+        return self.folds([*split.train, *self.extras])
 
 
-def labels_fingerprint(labels: Mapping[str, Events]) -> str:
-    return digest(sorted(label_digest(name, events) for name, events in labels.items()))
+def open_dataset(catalogue: Catalogue, split: Split, audio: str = "foa", extras: Sequence[Path] = ()) -> Dataset:
+    """The split's folds, or an error for the first fault in them."""
+    dataset, faults = survey(catalogue, split.train + split.validation + split.test, audio, extras)
+    parts = {
+        "training": dataset.training(split),
+        "validation": dataset.folds(split.validation),
+        "test": dataset.folds(split.test),
+    }
+    faults += shared_audio(parts)
+    for part, clips in parts.items():
+        if any(clip.is_labelled for clip in clips) and not any(len(clip.events) for clip in clips):
+            faults.append(f"{catalogue.root}: the {part} labels hold no events. Check the label files.")
+    if faults:
+        raise InputError(faults[0] + f" `seldbench data check` lists all {len(faults)} faults." * (len(faults) > 1))
+    return dataset
 
 
-def audio_folder(root: Path, fold: str, audio: str) -> Path:
-    return root / (f"{audio}_eval" if fold == EVALUATION else f"{audio}_dev")
+def survey(
+    catalogue: Catalogue, folds: Iterable[str], audio: str, extras: Sequence[Path] = ()
+) -> tuple[Dataset, list[str]]:
+    """The clips that can be used, and what is wrong."""
+    classes, faults, pairs = catalogue.edition.classes, [], []
+    extra_folds = {f"{_EXTRA}{number}": path for number, path in enumerate(extras, 1)}
+    for fold in [*sorted(set(folds)), *extra_folds]:
+        try:
+            if fold in extra_folds:
+                heard, labels = extra_files(extra_folds[fold], audio, classes)
+            else:
+                heard, labels = catalogue.audio_files(fold, audio), catalogue.label_files(fold)
+        except InputError as fault:
+            faults.append(str(fault))
+            continue
+        is_unlabelled = not labels and fold in (EVALUATION, "test")
+        faults += [] if is_unlabelled else _unpaired(heard, labels)
+        pairs += [(fold, path, labels.get(name)) for name, path in heard.items() if is_unlabelled or name in labels]
+    clips = _read_clips(pairs, audio, len(classes), faults)
+    if catalogue.description.check_directions:
+        faults += _misplaced(clips, audio, catalogue.root, extra_folds)
+    names = {fold: path.resolve().name for fold, path in extra_folds.items()}
+    dataset = Dataset(
+        catalogue.root.resolve().name,
+        audio,
+        tuple(clips),
+        classes,
+        catalogue.rules,
+        _simulated_audio(catalogue.root),
+        names,
+    )
+    return dataset, list(dict.fromkeys(faults))
 
 
-def label_folder(root: Path, fold: str) -> Path:
-    return root / ("metadata_eval" if fold == EVALUATION else "metadata_dev")
+def shared_audio(parts: Mapping[str, Sequence[Clip]]) -> list[str]:
+    return [
+        f"The {one} clips hold a copy of the {other} clips {some_of(names)}, so scores would mislead. Remove one of "
+        "each pair."
+        for one, other in combinations(parts, 2)
+        if (names := leaked(parts[other], (mark for clip in parts[one] for mark in clip.marks)))
+    ]
 
 
-def open_dataset(root: Path, folds: Iterable[str], audio: str = "foa") -> Dataset:
-    """Read the labels of some folds, and check their audio against them."""
-    files = [(fold, *pair) for fold in sorted(set(folds)) for pair in _fold_files(root, fold, audio)]
-    labels = read_events([label_file for _, _, label_file in files], len(CLASSES))
-    with ThreadPoolExecutor(4) as pool:
-        clips = tuple(pool.map(_clip, *zip(*files, strict=True), labels))
-    return Dataset(root.resolve().name, audio, clips, CLASSES, _simulated_audio(root))
+def _unpaired(audio: Files, labels: Files) -> list[str]:
+    unlabelled, unheard = (
+        [path for name, path in one.items() if name not in other] for one, other in ((audio, labels), (labels, audio))
+    )
+    faults = [f"There are no labels for {some_of(unlabelled)}. Add them; a silent clip has an empty file."] * bool(
+        unlabelled
+    )
+    return faults + [f"There is no audio for {some_of(unheard)}. Restore it."] * bool(unheard)
 
 
-def read_labels(root: Path, folds: Iterable[str]) -> dict[str, Events]:
-    """The labels of some folds, which need no audio beside them."""
-    paths = [path for fold in folds for path in _in_fold(label_folder(root, fold), ".csv", fold).values()]
-    return {path.stem: events for path, events in zip(paths, read_events(paths, len(CLASSES)), strict=True)}
+def _read_clips(pairs: list[tuple[str, Path, Path | None]], audio: str, classes: int, faults: list[str]) -> list[Clip]:
+    labels: dict[Path, Events] = {}
+    for fold in {fold for fold, _, _ in pairs}:
+        # Together they are read faster, and settle what six columns mean. Only after a fault is each read alone.
+        with suppress(InputError):
+            paths = [path for each, _, path in pairs if each == fold and path]
+            labels |= dict(zip(paths, read_events(paths, classes), strict=True))
+
+    def read(pair: tuple[str, Path, Path | None]) -> Clip | InputError:
+        fold, path, label_file = pair
+        try:
+            if label_file and label_file not in labels:
+                labels[label_file] = read_events([label_file], classes)[0]
+            return read_clip(fold, path, audio, label_file, labels[label_file] if label_file else Events.none())
+        except InputError as fault:
+            return fault
+
+    clips = []
+    with ThreadPoolExecutor(4) as pool, progress("Checking the data", len(pairs)) as bar:
+        for outcome in pool.map(read, pairs):
+            if isinstance(outcome, Clip):
+                clips.append(outcome)
+            else:
+                faults.append(str(outcome))
+            bar.advance()
+    return clips
 
 
-def refuse_leak(test: Iterable[Clip], heard: Iterable[str], cause: str, remedy: str) -> None:
-    marks = set(heard)
-    if leaked := [clip.audio.name for clip in test if marks.intersection(clip.marks)]:
-        raise InputError(f"{cause} the test clips {some_of(leaked)}, so a score on them would mislead. {remedy}")
-
-
-def _fold_files(root: Path, fold: str, audio_format: str) -> list[tuple[Path, Path]]:
-    folder = audio_folder(root, fold, audio_format)
-    audio = _in_fold(folder, ".wav", fold)
-    labels = _in_fold(label_folder(root, fold), ".csv", fold)
-    if unlabelled := [path for name, path in audio.items() if name not in labels]:
-        raise InputError(f"{label_folder(root, fold)} has no labels for {some_of(unlabelled)}. Restore them.")
-    if unheard := [path for name, path in labels.items() if name not in audio]:
-        raise InputError(f"{folder} has no audio for {some_of(unheard)}. Restore it.")
-    return [(path, labels[name]) for name, path in audio.items()]
-
-
-def _in_fold(folder: Path, suffix: str, fold: str) -> dict[str, Path]:
-    if not folder.parent.is_dir():
-        raise InputError(f"{folder.parent} is not a folder. Give the folder that holds foa_dev and metadata_dev.")
-    folder = next((path for path in folder.parent.iterdir() if path.name.lower() == folder.name), folder)
-    if not folder.is_dir():
-        remedy = "Unpack the evaluation set there, or use --split dev" if fold == EVALUATION else "Unpack it there"
-        raise InputError(f"{folder} is missing from the TAU-NIGENS 2020 layout. {remedy}.")
-    found = files_by_name(folder, suffix)
-    if fold != EVALUATION:
-        found = {name: path for name, path in found.items() if _fold_of(path) == fold}
-    if not found:
-        raise InputError(f"{folder} has no {suffix} files of fold {fold}, which this split needs. Add them.")
-    return found
-
-
-def _fold_of(path: Path) -> str:
-    match = re.match(r"fold0*([1-6])(?!\d)", path.name.lower())
-    if not match:
-        raise InputError(f"{path} is in no fold. Start its name with fold1_ to fold6_, or move it away.")
-    return match[1]
-
-
-def _clip(fold: str, audio: Path, label_file: Path, events: Events) -> Clip:
-    frames = label_frames(count_samples(audio))
-    # Labels that are rounded outwards may reach one frame past the audio.
-    if events.frame.max(initial=0) > frames:
-        raise InputError(
-            f"{label_file} reaches frame {events.frame.max()}, but {audio} has only {frames} frames of 100 ms. "
-            "The audio is cut short, or the labels count time in another unit."
-        )
-    if np.bincount(events.frame).max(initial=0) > MAX_POLYPHONY:
-        raise InputError(f"{label_file} has more than {MAX_POLYPHONY} rows in one frame. Check the frame column.")
-    return Clip(label_file.stem, fold, audio, file_digest(audio), frames, events)
+def _misplaced(clips: Sequence[Clip], audio: str, root: Path, extras: Mapping[str, Path]) -> list[str]:
+    """Each fold is judged alone, since only some may be wrong; and all together, since each may be small."""
+    by_fold: dict[str, list[Floats]] = defaultdict(list)
+    found = defaultdict(list)
+    for clip in clips:
+        by_fold[clip.fold] += clip.evidence
+    for fold, evidence in by_fold.items():
+        if fault := sound_field.disagreement(evidence, audio):
+            found[fault].append(str(extras.get(fold, f"fold {fold}")))
+    if not found and (fault := sound_field.disagreement([each for clip in clips for each in clip.evidence], audio)):
+        found[fault] = ["all folds"]
+    way_out = f"If both are right, write check_directions = false in {DESCRIPTION_FILE}."
+    return [f"{root}, {', '.join(places)}: {fault}. {way_out}" for fault, places in found.items()]
 
 
 def _simulated_audio(root: Path) -> dict[str, str]:
     manifest = root / SIMULATION_MANIFEST
-    lines = manifest.read_text(encoding="utf-8").splitlines() if manifest.exists() else []
+    lines = manifest.read_text(encoding="utf-8", errors="replace").splitlines() if manifest.exists() else []
     return {checksum: depicts for checksum, _, depicts in (line.partition(" ") for line in lines)}

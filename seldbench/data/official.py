@@ -2,12 +2,13 @@
 
 import csv
 import hashlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from importlib.resources import files
 from typing import TypeVar
 
 from seldbench.data.splits import EVALUATION
+from seldbench.errors import some_of
 from seldbench.events import Events
 from seldbench.layouts import events_text
 
@@ -24,6 +25,21 @@ def has_audio(checksums: Mapping[str, str], folds: Iterable[str]) -> bool:
     return _matches(checksums, folds, "foa_md5", str)
 
 
+def differences(labels: Mapping[str, Events], audio: Mapping[str, str] | None, folds: Sequence[str]) -> list[str]:
+    """How some folds differ from the official ones, if they are meant to be those: if any file in them is."""
+    found = {"label_md5": {name.lower(): _md5(events_text(events)) for name, events in labels.items()}}
+    if audio is not None:
+        found["foa_md5"] = {name.lower(): checksum for name, checksum in audio.items()}
+    if not any(each.items() & _column(column, folds).items() for column, each in found.items()):
+        return []
+    names, expected = found["label_md5"].keys(), _column("label_md5", folds).keys()
+    kinds = {"missing": expected - names, "not among its files": names - expected}
+    for column, each in found.items():
+        changed = {name for name, _ in each.items() - _column(column, folds).items()} & expected
+        kinds["changed labels" if column == "label_md5" else "changed audio"] = changed
+    return [f"{kind}: {some_of(sorted(each))}" for kind, each in kinds.items() if each]
+
+
 def audio_checksums(folds: Iterable[str]) -> list[str]:
     return list(_column("foa_md5", folds).values())
 
@@ -35,7 +51,7 @@ def _column(column: str, folds: Iterable[str]) -> dict[str, str]:
 
 def _matches(found: Mapping[str, Item], folds: Iterable[str], column: str, checksum: Callable[[Item], str]) -> bool:
     expected = _column(column, folds)
-    return len(found) == len(expected) and all(
+    return 0 < len(found) == len(expected) and all(
         expected.get(name.lower()) == checksum(item) for name, item in found.items()
     )
 

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+AUDIO_FORMATS = ("foa", "mic")
+SPLIT_NAMES = ("dev", "eval", "eval-all")
 # The evaluation files carry no fold in their names, so they count as one fold.
 EVALUATION = "eval"
-AUDIO_FORMATS = ("foa", "mic")
 
 
 @dataclass(frozen=True)
@@ -14,8 +15,14 @@ class Split:
     test: tuple[str, ...]
 
 
-SPLITS = {
-    "dev": Split(train=("3", "4", "5", "6"), validation=("2",), test=("1",)),
-    "eval": Split(train=("2", "3", "4", "5", "6"), validation=("1",), test=(EVALUATION,)),
-    "eval-all": Split(train=("1", "2", "3", "4", "5", "6"), validation=(), test=(EVALUATION,)),
-}
+def dcase_splits(train: str, validation: str, test: str) -> dict[str, Split]:
+    """From the folds of the development split. For evaluation, each fold moves up one role."""
+    return {
+        "dev": Split(tuple(train), tuple(validation), tuple(test)),
+        "eval": Split(tuple(sorted(train + validation)), tuple(test), (EVALUATION,)),
+        "eval-all": Split(tuple(sorted(train + validation + test)), (), (EVALUATION,)),
+    }
+
+
+# Those of TAU-NIGENS 2020, and of the simulated sets.
+SPLITS = dcase_splits("3456", "2", "1")

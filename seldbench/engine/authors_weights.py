@@ -7,8 +7,10 @@ import numpy as np
 import torch
 
 from seldbench.data import official
-from seldbench.data.dataset import CLASSES, open_dataset
-from seldbench.data.splits import EVALUATION, SPLITS
+from seldbench.data.catalogue import Catalogue
+from seldbench.data.dataset import open_dataset
+from seldbench.data.editions import CLASSES
+from seldbench.data.splits import EVALUATION, SPLITS, Split
 from seldbench.engine import weights
 from seldbench.engine.checkpoints import read_checkpoint
 from seldbench.engine.feature_cache import cached_features
@@ -88,7 +90,7 @@ def _fit_scaler(model: Model, stage: StageModel, data: Path | None) -> None:
         "The authors' checkpoint needs its scaler. Give --scaler FILE.h5, or --data with the official development set"
     )
     try:
-        dataset = open_dataset(data, _DEVELOPMENT) if data else None
+        dataset = open_dataset(Catalogue(data), Split(_DEVELOPMENT, (), ())) if data else None
     except InputError as error:
         raise InputError(f"{remedy}: {error}") from error
     if not dataset or not dataset.is_official(_DEVELOPMENT):

@@ -12,13 +12,13 @@ from safetensors.torch import load_file
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from seldbench.data.audio import CHANNELS, FRAME_SAMPLES
-from seldbench.data.dataset import CLASSES
+from seldbench.data.editions import CLASSES
 from seldbench.engine import weights
 from seldbench.engine.hardware import Hardware
 from seldbench.engine.model import Model
 from seldbench.engine.rehearsal import CPU, made_up_batch, rehearse
 from seldbench.engine.stage_model import on_device
-from seldbench.engine.training import training_step
+from seldbench.engine.training import TrainingStep
 from seldbench.errors import InputError
 from seldbench.events import Events
 from seldbench.geometry import angle_between
@@ -116,7 +116,7 @@ def _prediction(stages: Sequence[Stage]) -> None:
 def _learning(stages: Sequence[Stage]) -> None:
     plain = [replace(stage, augmentation=Augmentation()) for stage in stages]
     for each in Model.untrained(plain, CLASSES, CPU).stages.values():
-        learn, (inputs, labels) = training_step(each), made_up_batch(each, 4)
+        learn, (inputs, labels) = TrainingStep(each), made_up_batch(each, 4)
         losses = [learn(inputs, labels, 1e-3) for _ in range(_LEARNING_STEPS)]
         _expect(losses[-1] < losses[0], "the loss on one batch must fall.")
         learn(inputs, Labels(torch.full_like(labels.classes, EMPTY), 0 * labels.directions), 1e-3)
@@ -130,7 +130,7 @@ def _other_devices(stages: Sequence[Stage]) -> None:
     for each in Model.untrained(stages, CLASSES, Hardware(torch.device("meta"))).stages.values():
         batch = made_up_batch(each, 4)
         with OneDevice():
-            training_step(each)(*batch, 1e-3)
+            TrainingStep(each)(*batch, 1e-3)
 
 
 class OneDevice(TorchDispatchMode):

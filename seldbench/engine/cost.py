@@ -6,7 +6,7 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
-from seldbench.data.dataset import CLASSES
+from seldbench.data.editions import CLASSES
 from seldbench.engine.hardware import Hardware
 from seldbench.engine.model import Model, parameter_count
 from seldbench.engine.stage_model import on_device

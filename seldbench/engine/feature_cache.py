@@ -1,15 +1,18 @@
 """Unscaled features on disk, keyed by the audio's content and the settings, and mapped into memory."""
 
+from functools import cache
 from math import prod
+from pathlib import Path
 
 import torch
 from torch import Tensor
 
 from seldbench.data.audio import read_audio
-from seldbench.data.dataset import Clip
+from seldbench.data.clips import Clip
 from seldbench.engine.hardware import Hardware
 from seldbench.errors import InputError
-from seldbench.storage import atomic, cache_folder, digest
+from seldbench.progress import say
+from seldbench.storage import CHECKSUM_BYTES, cache_folder, digest, is_intact, write_checked
 from seldbench.systems.features.base import Features
 
 
@@ -22,14 +25,21 @@ def cached_features(clip: Clip, hardware: Hardware, features: Features, plugin_c
     )
     path = cache_folder() / "features" / key / f"{clip.audio_digest}.f32"
     shape = (clip.frames * features.frames_per_label, features.bands, features.channels)
-    if not path.exists() or path.stat().st_size != prod(shape) * torch.float32.itemsize:
+    if not (path.exists() and _is_sound(path, path.stat().st_mtime_ns, prod(shape) * torch.float32.itemsize)):
+        if path.exists():
+            say(f"{path} is damaged, and is being made again.")
         values = features.extract(hardware.send(torch.from_numpy(read_audio(clip.audio)))).cpu()
         if values.shape != shape or not values.isfinite().all():
             raise InputError(
                 f"{type(features).__name__} gave values of the shape {tuple(values.shape)} for {clip.audio}. They must "
                 f"be finite, and have the shape {shape}. Check the audio's level and the features' code."
             )
-        with atomic(path) as draft:
-            draft.write_bytes(values.float().contiguous().numpy().data)
+        write_checked(path, values.float().contiguous().numpy().data)
     # Unlike numpy's maps, this holds no file open, so hundreds of clips stay under the limit on open files.
     return torch.from_file(str(path), shared=False, size=prod(shape), dtype=torch.float32).view(shape)
+
+
+@cache
+def _is_sound(path: Path, changed_at: int, size: int) -> bool:
+    """Each version of a file is read through once in a process."""
+    return path.stat().st_size == size + CHECKSUM_BYTES and is_intact(path)

@@ -5,17 +5,17 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from safetensors.torch import load_file
 from torch import Tensor
 
-from seldbench.data.dataset import Clip, Dataset
-from seldbench.data.splits import SPLITS
+from seldbench.data.clips import Clip
+from seldbench.data.dataset import Dataset
 from seldbench.engine import weights
 from seldbench.engine.batches import Chunks
 from seldbench.engine.feature_cache import cached_features
 from seldbench.engine.hardware import Hardware
 from seldbench.engine.jobs import Job
 from seldbench.engine.model import Chain, FeatureSource, Model
+from seldbench.engine.resuming import Snapshots
 from seldbench.engine.stage_model import StageModel
 from seldbench.engine.starts import Start
 from seldbench.engine.timings import Timings
@@ -23,7 +23,6 @@ from seldbench.engine.training import Learner, class_prior, train
 from seldbench.errors import InputError
 from seldbench.progress import say, tracked
 from seldbench.results.record import StageHistory
-from seldbench.scoring.protocols import choose_rules
 from seldbench.storage import atomic, cache_folder, digest
 from seldbench.systems.overrides import describe
 from seldbench.systems.system import Stage
@@ -40,11 +39,11 @@ class Fitting:
         self, job: Job, dataset: Dataset, hardware: Hardware, start: Start, context: str, timings: Timings
     ) -> None:
         self._job, self._dataset, self._start, self._context, self._timings = job, dataset, start, context, timings
-        self._split, self._source = SPLITS[job.split], partial(feature_source, job, hardware)
-        self._training, self._validation = dataset.folds(self._split.train), dataset.folds(self._split.validation)
+        self._split, self._source = job.folds, partial(feature_source, job, hardware)
+        self._training, self._validation = dataset.training(self._split), dataset.folds(self._split.validation)
         self.model = Model(dataset.classes, hardware)
 
-    def run(self) -> dict[str, StageHistory]:
+    def run(self, work: Path) -> dict[str, StageHistory]:
         with self._timings.of("features"):
             # Of every stage and the test clips too, so that a bad file stops the run before it trains.
             kinds = dict.fromkeys(stage.input for stage in self._job.stages if stage.input)
@@ -56,10 +55,10 @@ class Fitting:
             # Seeded alone, so that a stage is the same whichever others the system has.
             with self.model.hardware.seeded(self._job.seed):
                 prior = class_prior(self._training, len(self.model.classes)) if stage.recipe.start_at_prior else None
-                histories[stage.name] = self._fit(self.model.add(stage, prior))
+                histories[stage.name] = self._fit(self.model.add(stage, prior), work / f"{stage.name}.checkpoint")
         return histories
 
-    def _fit(self, model: StageModel) -> StageHistory:
+    def _fit(self, model: StageModel, checkpoint: Path) -> StageHistory:
         stage, stages = model.stage, self._job.stages
         title = self._job.system.name + (f" ({stage.name})" if len(stages) > 1 else "")
         fresh = self._start.apply(model)
@@ -67,19 +66,20 @@ class Fitting:
             return StageHistory(steps=0, selected_step=0, checkpoints=[])
         kept = self._kept_path(stage) if stage is not stages[-1] and not _trains_earlier(stage) else None
         if kept and kept.exists():
-            with suppress(InputError):  # a damaged copy is trained anew
-                history = weights.read_facts(StageHistory, kept)
-                model.load_state_dict(load_file(kept))
+            with suppress(InputError):
+                tensors, history = weights.read_tensors(kept), weights.read_facts(StageHistory, kept)
+                model.load_state_dict(tensors)
                 say(f"Reusing {title}, which an earlier run trained.")
                 return history.model_copy(update={"reused": True})
+            say(f"{kept} is damaged, so {title} is trained again.")
         with self._timings.of("training"):
-            history = self._train(model, "mean" in fresh, f"Training {title}")
+            history = self._train(model, "mean" in fresh, f"Training {title}", checkpoint)
         if kept:
             with atomic(kept) as draft:
                 weights.save(model, history, draft)
         return history
 
-    def _train(self, model: StageModel, needs_scaler: bool, title: str) -> StageHistory:
+    def _train(self, model: StageModel, needs_scaler: bool, title: str, checkpoint: Path) -> StageHistory:
         stage = model.stage
         training, validation = ([self._source(clip) for clip in clips] for clips in (self._training, self._validation))
         inputs = [self.model.inputs(stage, source) for source in tracked("Inputs", training)]
@@ -97,10 +97,10 @@ class Fitting:
         def validate() -> dict[str, float]:
             references = self._dataset.labels(self._split.validation)
             activated = {name: predict() for name, predict in zip(references, predictions, strict=True)}
-            return stage.output.evaluate(references, activated, choose_rules(classes=len(self.model.classes)))
+            return stage.output.evaluate(references, activated, self._dataset.rules)
 
         chunks = Chunks(self._training, inputs, stage.recipe)
-        return train(learner, chunks, validate if validation else None, self._job.seed, title)
+        return train(learner, chunks, validate if validation else None, self._job.seed, title, Snapshots(checkpoint))
 
     def _output(self, stage: Stage, source: FeatureSource) -> Tensor:
         return self.model.outputs(source, [stage.name])[stage.name]

@@ -47,6 +47,16 @@ class Hardware:
     def autocast(self) -> AbstractContextManager[object]:
         return torch.autocast(self.device.type, torch.bfloat16) if self.precision == "bf16" else nullcontext()
 
+    def generators(self) -> list[Tensor]:
+        """The states of the random generators: the CPU's, and any of the device's own."""
+        own = [] if self.device.type == "cpu" else [torch.get_device_module(self.device).get_rng_state(self.device)]
+        return [torch.get_rng_state(), *own]
+
+    def restore_generators(self, states: list[Tensor]) -> None:
+        torch.set_rng_state(states[0])
+        for state in states[1:]:
+            torch.get_device_module(self.device).set_rng_state(state, self.device)
+
     @contextmanager
     def seeded(self, seed: int) -> Iterator[None]:
         """Repeatable random numbers and kernels. The caller's generators and choices are restored afterwards."""

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from seldbench.data.splits import SPLITS
+from seldbench.data.catalogue import Catalogue
+from seldbench.data.splits import SPLIT_NAMES, SPLITS, Split
 from seldbench.engine import authors_weights, checkpoints
 from seldbench.engine.rehearsal import rehearse
 from seldbench.engine.weights import read_provenance, stored_stages, weights_file
@@ -30,6 +31,10 @@ class Request:
     scaler: Path | None = None
     init: Path | None = None
     pretrained: Path | None = None
+    extra: Sequence[Path] = ()
+
+    def folds(self, split: str) -> Split:
+        return Catalogue(self.data).split(split) if self.data else SPLITS[split]
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,7 @@ class Job:
     audio: str
     stages: tuple[Stage, ...]
     split: str
+    folds: Split
     seed: int
     weights: Path | None = None  # scored in place of training
     init: Path | None = None  # weights to go on training
@@ -47,8 +53,8 @@ class Job:
 
 def plan(models: Sequence[str], seeds: Sequence[int | None], request: Request) -> list[Job]:
     """A job for each model and seed."""
-    if request.split is not None and request.split not in SPLITS:
-        raise unknown_name("split", request.split, SPLITS)
+    if request.split is not None and request.split not in SPLIT_NAMES:
+        raise unknown_name("split", request.split, SPLIT_NAMES)
     if any(not 0 <= (seed or 0) <= _MAX_SEED for seed in seeds):
         raise InputError(f"The seed must be from 0 to {_MAX_SEED}.")
     if sum(start is not None for start in (request.weights, request.init, request.pretrained)) > 1:
@@ -56,6 +62,8 @@ def plan(models: Sequence[str], seeds: Sequence[int | None], request: Request) -
     is_foreign = request.weights is not None and request.weights.suffix.lower() in authors_weights.SUFFIXES
     if request.scaler and not is_foreign:
         raise InputError("--scaler goes with an authors' checkpoint in --weights. Our own weights hold their scaler.")
+    if request.weights and request.extra:
+        raise InputError("--extra is for training, and --weights only scores. Use --init to train further.")
     systems = [registry.get(name) for name in models]
     if request.weights:
         return [job for system in systems for job in _scoring_jobs(system, seeds, request, request.weights, is_foreign)]
@@ -84,12 +92,14 @@ def _training_job(system: System, request: Request) -> Job:
     if init and [stage.input for stage in changed] != [stage.input for stage in stages]:
         raise InputError(f"--set changes the features that {init} was trained on. Leave those settings out.")
     rehearse(system.name, changed)
+    split = request.split or "dev"
+    folds = request.folds(split)
     pretrained = {
         stage.name: request.pretrained or checkpoints.fetch(stage.pretrained)
         for stage in changed
         if stage.pretrained and not init
     }
-    return Job(system, preset, audio, changed, request.split or "dev", 0, init=init, pretrained=pretrained)
+    return Job(system, preset, audio, changed, split, folds, 0, init=init, pretrained=pretrained)
 
 
 def _scoring_jobs(
@@ -109,7 +119,8 @@ def _scoring_jobs(
             "--set": (describe(override(stages, request.settings)), describe(stages)),
         }
         _refuse_disagreement(given, "--weights", options)
-    return [Job(system, trained.preset, trained.audio, stages, request.split or trained.split, trained.seed, weights)]
+    split = request.split or trained.split
+    return [Job(system, trained.preset, trained.audio, stages, split, request.folds(split), trained.seed, weights)]
 
 
 def _refuse_disagreement(weights: Path, option: str, given_and_stored: Mapping[str, tuple[object, object]]) -> None:

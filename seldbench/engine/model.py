@@ -1,18 +1,16 @@
 """A system's stages with their weights, from audio to events."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache
-from os import PathLike
-from pathlib import Path
+from functools import cache, partial
 
-import numpy as np
 import torch
-from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from seldbench.data.audio import checked_samples, read_audio
+from seldbench.data.audio import SAMPLE_RATE
 from seldbench.engine.hardware import Hardware
+from seldbench.engine.listening import Audio, listened, segments
 from seldbench.engine.stage_model import Inputs, StageModel, by_label
+from seldbench.errors import InputError
 from seldbench.events import Events
 from seldbench.systems.augmentation import Stream
 from seldbench.systems.features.base import Features
@@ -28,6 +26,7 @@ class Model(nn.Module):
         super().__init__()
         self.classes, self.hardware = tuple(classes), hardware
         self.stages: dict[str, StageModel] = {}
+        self.peaks: tuple[float, float, float] | None = None
 
     @classmethod
     def untrained(cls, stages: Sequence[Stage], classes: Sequence[str], hardware: Hardware) -> "Model":
@@ -49,11 +48,31 @@ class Model(nn.Module):
         self.stages[stage.name] = self._modules[stage.name] = added
         return added
 
-    def predict(self, audio: str | PathLike[str] | ArrayLike) -> Events:
-        """The events in a file, or in samples by channels from -1 to 1: 24 kHz, in the model's own audio format."""
-        samples = read_audio(Path(audio)) if isinstance(audio, str | PathLike) else checked_samples(np.asarray(audio))
-        waveform = self.hardware.send(torch.from_numpy(samples))
-        return self.events(self.outputs(cache(lambda features: features.extract(waveform).cpu())))
+    def predict(
+        self, audio: Audio, *, rate: int = SAMPLE_RATE, fuma: bool = False, gain_db: float | None = None
+    ) -> Events:
+        """The events in a file, or in samples by channels from -1 to 1 at some `rate`.
+
+        Unless `gain_db` is given, audio that is louder or softer than any in training is brought to its level.
+        """
+        return self.decode(self.activations(audio, rate=rate, fuma=fuma, gain_db=gain_db))
+
+    def activations(
+        self, audio: Audio, *, rate: int = SAMPLE_RATE, fuma: bool = False, gain_db: float | None = None
+    ) -> Tensor:
+        """The last stage's activated outputs for each 100 ms, before any threshold."""
+        if fuma and self.audio != "foa":
+            raise InputError("FuMa is a kind of ambisonics, but this model hears the MIC format. Give it that.")
+        recipes, last = [each.stage.recipe for each in self.stages.values()], list(self.stages)[-1]
+        kept = []
+        for samples, frames in segments(listened(audio, rate, fuma, gain_db, self.peaks), recipes):
+            waveform = self.hardware.send(torch.from_numpy(samples))
+            kept.append(self.outputs(cache(partial(_extracted, waveform)))[last][frames].clone())
+        return torch.cat(kept)
+
+    @property
+    def audio(self) -> str:
+        return next(each.stage.input.audio for each in self.stages.values() if each.stage.input)
 
     def outputs(self, source: FeatureSource, names: Iterable[str] | None = None) -> dict[str, Tensor]:
         """Of one recording, by stage: those that are named, or all, and any that they need."""
@@ -62,10 +81,14 @@ class Model(nn.Module):
             outputs[each.stage.name] = each.predict(_inputs(each.stage, source, outputs))
         return outputs
 
-    def events(self, outputs: dict[str, Tensor]) -> Events:
-        name, last = list(self.stages.items())[-1]
-        assert isinstance(last.stage.output, OutputFormat)
-        return last.stage.output.decode(outputs[name])
+    def decode(self, activated: Tensor) -> Events:
+        output = list(self.stages.values())[-1].stage.output
+        assert isinstance(output, OutputFormat)
+        if not activated.isfinite().all():
+            raise InputError(
+                "The network's outputs are not finite. Check the audio's level, and that training converged."
+            )
+        return output.decode(activated)
 
     def inputs(self, stage: Stage, source: FeatureSource) -> Inputs:
         """What a stage hears of one recording."""
@@ -104,6 +127,10 @@ class Chain(nn.Module):
 
 def parameter_count(module: nn.Module) -> int:
     return sum(parameter.numel() for parameter in module.parameters())
+
+
+def _extracted(waveform: Tensor, features: Features) -> Tensor:
+    return features.extract(waveform).cpu()
 
 
 def _inputs(stage: Stage, source: FeatureSource, outputs: dict[str, Tensor]) -> Inputs:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import torch
 
-from seldbench.data.dataset import CLASSES
+from seldbench.data.editions import CLASSES
 from seldbench.engine.hardware import Hardware
 from seldbench.engine.model import Model
 from seldbench.engine.stage_model import Inputs, StageModel, on_device

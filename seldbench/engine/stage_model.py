@@ -65,7 +65,7 @@ class StageModel(nn.Module):
         recipe, frames = self.stage.recipe, len(inputs[0])
         length = min(to_frames(recipe.chunk_seconds), frames)
         context = to_frames(recipe.context_seconds or 0)
-        hop = to_frames(recipe.chunk_seconds) - 2 * context
+        hop = recipe.hop_frames
         # Each chunk answers for the frames from `first`, and is moved inwards rather than padded at the ends.
         places = [(first, min(max(first - context, 0), frames - length)) for first in range(0, frames, hop)]
         kept = []

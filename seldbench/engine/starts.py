@@ -3,13 +3,12 @@
 import hashlib
 from dataclasses import dataclass, field
 
-from safetensors.torch import load_file
 from torch import Tensor
 
 from seldbench.engine.checkpoints import read_checkpoint
 from seldbench.engine.jobs import Job
 from seldbench.engine.stage_model import StageModel
-from seldbench.engine.weights import read_provenance
+from seldbench.engine.weights import read_provenance, read_tensors
 from seldbench.errors import InputError, some_of
 from seldbench.progress import say
 from seldbench.results.record import Data
@@ -54,7 +53,7 @@ def read_start(job: Job, data: Data, classes: tuple[str, ...]) -> Start:
                 start.started_from += (f"unofficial checkpoint {checksum[:8]}",)
                 say(f"{path} is not the published file of {stage.pretrained.name}. Tables will say so.")
     if job.init:
-        provenance, tensors = read_provenance(job.init), load_file(job.init)
+        provenance, tensors = read_provenance(job.init), read_tensors(job.init)
         before = provenance.training
         for name, values in tensors.items():
             stage_name, _, rest = name.partition(".")

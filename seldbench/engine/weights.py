@@ -1,5 +1,6 @@
 """The weights file: tensors, and all that is needed to use them elsewhere. Opening one runs no code from it."""
 
+import zlib
 from os import PathLike
 from pathlib import Path
 from typing import Literal
@@ -8,17 +9,18 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file
 from safetensors.torch import save as serialised
-from torch import nn
+from torch import Tensor, nn
 
 from seldbench.engine.hardware import Hardware, choose_hardware
 from seldbench.engine.model import Model
 from seldbench.errors import InputError
 from seldbench.results.record import WEIGHTS_FILE, Kind, Stored, Training, parse
+from seldbench.storage import digest
 from seldbench.systems import registry
 from seldbench.systems.overrides import override
 from seldbench.systems.system import Stage, System
 
-_METADATA_KEY = "seldbench"
+_METADATA_KEY, _CHECKSUM_KEY = "seldbench", "checksum"
 
 
 class Provenance(Stored):
@@ -26,6 +28,7 @@ class Provenance(Stored):
     training: Training
     classes: tuple[str, ...]
     heard: tuple[str, ...]  # the marks of every clip that the weights were trained or selected on
+    peaks: tuple[float, float, float] | None = None  # the least, median and greatest among the training clips
 
 
 def save(module: nn.Module, facts: Stored, path: Path) -> None:
@@ -34,7 +37,9 @@ def save(module: nn.Module, facts: Stored, path: Path) -> None:
         for name, values in module.state_dict().items()
     }
     # save_file would make the file unreadable to everyone but its owner.
-    path.write_bytes(serialised(tensors, metadata={_METADATA_KEY: facts.model_dump_json()}))
+    path.write_bytes(
+        serialised(tensors, metadata={_METADATA_KEY: facts.model_dump_json(), _CHECKSUM_KEY: _checksum(tensors)})
+    )
 
 
 def load(
@@ -45,7 +50,9 @@ def load(
     name = read_provenance(path).training.system
     # A stored name is only ever looked up among the installed systems, never taken for a file to run.
     if model is None and name not in registry.names():
-        raise InputError(f"{path} holds {name!r}, which is not installed. Install it, or give model='file.py:name'.")
+        raise InputError(
+            f"{path} holds {name!r}, which is not installed. Install it, or give file.py:name as the model."
+        )
     return read_model(path, registry.get(model or name), choose_hardware(device, precision))
 
 
@@ -61,12 +68,28 @@ def read_provenance(path: Path) -> Provenance:
 
 
 def read_facts(kind: type[Kind], path: Path) -> Kind:
+    return parse(kind, _metadata(path).get(_METADATA_KEY, "{}"), path)
+
+
+def read_tensors(path: Path) -> dict[str, Tensor]:
+    metadata, tensors = _metadata(path), load_file(path)
+    if metadata.get(_CHECKSUM_KEY) != _checksum(tensors):
+        raise InputError(f"{path} is damaged: its tensors do not have their checksum. Restore it.")
+    return tensors
+
+
+def _metadata(path: Path) -> dict[str, str]:
     try:
         with safe_open(path, framework="pt") as file:
-            metadata = file.metadata() or {}
+            return file.metadata() or {}
     except SafetensorError as error:
         raise InputError(f"{path} is damaged or not a weights file ({error}). Give a run's {WEIGHTS_FILE}.") from error
-    return parse(kind, metadata.get(_METADATA_KEY, "{}"), path)
+
+
+def _checksum(tensors: dict[str, Tensor]) -> str:
+    return digest(
+        {name: zlib.crc32(values.reshape(-1).view(torch.uint8).numpy().data) for name, values in tensors.items()}
+    )
 
 
 def stored_stages(path: Path, system: System) -> tuple[Stage, ...]:
@@ -78,9 +101,11 @@ def stored_stages(path: Path, system: System) -> tuple[Stage, ...]:
 
 
 def read_model(path: Path, system: System, hardware: Hardware) -> Model:
-    model = Model.untrained(stored_stages(path, system), read_provenance(path).classes, hardware)
+    provenance = read_provenance(path)
+    model = Model.untrained(stored_stages(path, system), provenance.classes, hardware)
+    model.peaks = provenance.peaks
     try:
-        model.load_state_dict(load_file(path))
+        model.load_state_dict(read_tensors(path))
     except RuntimeError as error:
         raise InputError(f"{path} does not fit the {system.name} network that it describes. Restore it.") from error
     return model.eval()

@@ -124,7 +124,7 @@ def _with_uncertainty(rows: list[Row], systems: list[list[Record]]) -> list[Row]
 
 
 def _title(record: Record) -> tuple[str, ...]:
-    return record.system, record.audio, record.description, *_changes(record)
+    return record.system, record.audio, record.description, *record.outside_data, *_changes(record)
 
 
 def _changes(record: Record) -> tuple[str, ...]:

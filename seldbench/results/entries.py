@@ -51,6 +51,8 @@ def read_entry(folder: Path) -> Entry:
     for path in files:
         _check_file(path)
     record = read_run(folder).record
+    if not record.metrics:
+        raise InputError(f"{files[1]} holds no score. An entry needs one.")
     predictions = read_archive(files[0], record.rules.classes)
     if odd := sorted(predictions.keys() ^ record.recordings.keys()):
         raise InputError(f"{files[0]} and its record disagree on the recordings {some_of(map(repr, odd))}.")

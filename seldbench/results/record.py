@@ -11,9 +11,11 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from seldbench.data import official
-from seldbench.data.dataset import Dataset, labels_fingerprint
+from seldbench.data.clips import labels_fingerprint
+from seldbench.data.dataset import Dataset
 from seldbench.data.splits import Split
-from seldbench.errors import InputError
+from seldbench.errors import InputError, some_of
+from seldbench.progress import say
 from seldbench.scoring.matching import Counts
 from seldbench.scoring.protocols import Rules, rules_of
 from seldbench.scoring.scores import Score
@@ -24,7 +26,6 @@ PREDICTIONS_FOLDER = "predictions"
 WEIGHTS_FILE = "weights.safetensors"
 HISTORY_FILE = "history.json"
 METRICS = ("ER", "F", "LE", "LR", "SELD")
-FIGURES = ("metrics", "unscored_rows", "recordings")  # what a record takes from its score
 EXTERNAL = "external"  # the fidelity of predictions that came from other code
 
 
@@ -141,17 +142,19 @@ class Record(Training):
     finished: str
     timings: dict[str, float] = {}
     unscored_rows: dict[str, int]
-    recordings: dict[str, dict[str, float]]
+    recordings: dict[str, dict[str, float | list[float]]]  # lists are by class, for a macro average
     stages: dict[str, dict[str, float]] = {}  # the test metrics of each stage before the last
 
     @classmethod
-    def scored(cls, training: Training, score: Score, **facts: Any) -> Self:
-        figures = {name: getattr(score, name) for name in FIGURES}
+    def scored(cls, training: Training, rules: Rules, score: Score | None, **facts: Any) -> Self:
+        """Without a score, for test audio that has no labels, the figures are empty."""
         now = datetime.now(UTC).isoformat(timespec="seconds")
-        return cls(**dict(training) | figures | facts, signature=score.signature, finished=now)
+        return cls(**dict(training) | figures_of(score) | facts, signature=rules.signature, finished=now)
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
+        if not self.metrics and not self.recordings:
+            return self
         if not set(METRICS) <= set(self.metrics):
             raise ValueError(f"metrics needs {', '.join(METRICS)}")
         try:
@@ -166,9 +169,17 @@ class Record(Training):
         return rules_of(self.signature)
 
     def counts(self) -> Counts:
-        """By recording, in the order of their names, with the classes pooled."""
+        """By recording, in the order of their names, and by class where the record has that."""
         rows = [self.recordings[name] for name in sorted(self.recordings, key=str.lower)]
-        return {counter: np.array([row[counter] for row in rows])[:, None] for counter in next(iter(rows))}
+        return {
+            counter: np.array([row[counter] for row in rows]).reshape(len(rows), -1) for counter in next(iter(rows))
+        }
+
+
+def figures_of(score: Score | None) -> dict[str, Any]:
+    """What a record takes from its score."""
+    values = (score.metrics, score.unscored_rows, score.needed_counts()) if score else ({}, {}, {})
+    return dict(zip(("metrics", "unscored_rows", "recordings"), values, strict=True))
 
 
 @dataclass(frozen=True)
@@ -201,14 +212,20 @@ def read_run(folder: Path) -> Run:
 
 
 def find_runs(paths: Iterable[Path], remedy: str = "Give a folder that `seldbench run` wrote.") -> list[Run]:
-    """The finished runs at or below each path."""
+    """The finished runs at or below each path that have a score."""
     folders = []
     for path in paths:
         found = run_folders(path.parent if path.name == RECORD_FILE and path.is_file() else path)
         if not found:
             raise InputError(f"{path} holds no finished run. {remedy}")
         folders += found
-    return [read_run(folder) for folder in folders]
+    runs = [read_run(folder) for folder in folders]
+    if unscored := [run.folder for run in runs if not run.metrics]:
+        note = f"{some_of(unscored)} had no test labels, and so no score."
+        if len(unscored) == len(runs):
+            raise InputError(f"{note} Add the labels, and score it with `seldbench run --weights`.")
+        say(note)
+    return [run for run in runs if run.metrics]
 
 
 def run_folders(path: Path) -> list[Path]:

@@ -86,6 +86,8 @@ def _stage_note(row: Row) -> str:
 def _folds(folds: tuple[str, ...] | None) -> str:
     if not folds:
         return "?"
+    if not folds[0].isdigit():
+        return ", ".join(folds)
     is_range = len(folds) > 2 and "".join(folds) in "123456789"
     return "folds " + (f"{folds[0]}-{folds[-1]}" if is_range else ", ".join(folds))
 

@@ -7,8 +7,10 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from seldbench.data import official
-from seldbench.data.dataset import CLASSES, labels_fingerprint, open_dataset, read_labels
-from seldbench.data.splits import SPLITS, Split
+from seldbench.data.catalogue import Catalogue
+from seldbench.data.clips import labels_fingerprint
+from seldbench.data.dataset import open_dataset
+from seldbench.data.splits import Split
 from seldbench.errors import InputError
 from seldbench.events import Events
 from seldbench.results import leaderboard
@@ -17,7 +19,6 @@ from seldbench.results.entries import read_entry, refuse_spraying, write_archive
 from seldbench.results.record import EXTERNAL, PREDICTIONS_FOLDER, Data, Folds, Record, Run, Training
 from seldbench.results.verification import SUBMISSIONS, References, check_figures, verify_entries
 from seldbench.scoring.inputs import checked_events, matched
-from seldbench.scoring.protocols import choose_rules
 from seldbench.scoring.scores import score_events
 from seldbench.storage import atomic
 
@@ -40,20 +41,21 @@ def from_predictions(folder: Path, data: Path | None, split: str, layout: str | 
         from seldbench.data.simulation.corpus import built_in_folder  # brings in scipy
 
         data = built_in_folder(stated["audio"])
-    folds = SPLITS[split]
-    labels = read_labels(data, folds.test)
-    predictions = _predictions(folder, list(labels), len(CLASSES), layout)
+    catalogue = Catalogue(data)
+    folds, rules = catalogue.split(split), catalogue.rules
+    labels = catalogue.labels(folds.test)
+    predictions = _predictions(folder, list(labels), rules.classes, layout)
     refuse_spraying(predictions, folder)
     training = Training(
         fidelity=EXTERNAL,
         settings={},
         changed={},
-        data=_describe(data, stated["audio"], folds, labels),
+        data=_describe(catalogue, stated["audio"], folds, labels),
         split=split,
         folds=Folds(**asdict(folds)),
         **stated,
     )
-    return Candidate(folder, Record.scored(training, score_events(labels, predictions, choose_rules())), predictions)
+    return Candidate(folder, Record.scored(training, rules, score_events(labels, predictions, rules)), predictions)
 
 
 def submit(candidates: Sequence[Candidate], root: Path, data: Path | None, keep_references: bool) -> list[Path]:
@@ -110,8 +112,8 @@ def _predictions(folder: Path, names: list[str], classes: int, layout: str | Non
     return checked_events(files, "prediction", classes, layout, needs_distance=False)
 
 
-def _describe(data: Path, audio: str, split: Split, labels: dict[str, Events]) -> Data:
+def _describe(catalogue: Catalogue, audio: str, split: Split, labels: dict[str, Events]) -> Data:
     if not official.has_labels(labels, split.test):
-        return Data.of(open_dataset(data, split.train + split.validation + split.test, audio), split)
+        return Data.of(open_dataset(catalogue, split, audio), split)
     # The official labels say which data this is, so the audio need not be here.
     return Data.official_set(labels_fingerprint(labels))

@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from seldbench.data import official
-from seldbench.data.dataset import labels_fingerprint, read_labels
+from seldbench.data.catalogue import Catalogue
+from seldbench.data.clips import labels_fingerprint
 from seldbench.data.splits import SPLITS
 from seldbench.errors import InputError
 from seldbench.events import Events
 from seldbench.results.entries import Entry, read_archive, read_entry, visible
-from seldbench.results.record import FIGURES, Record
+from seldbench.results.record import Record, figures_of
 from seldbench.scoring.scores import score_events
 from seldbench.scoring.uncertainty import summed
 
@@ -58,10 +59,10 @@ class References:
     def _own(self) -> dict[str, Labels]:
         if self._data is None:
             return {}
-        found, faults = {}, []
-        for folds in dict.fromkeys(split.test for split in SPLITS.values()):
+        catalogue, found, faults = Catalogue(self._data), {}, []
+        for folds in dict.fromkeys(split.test for split in catalogue.edition.splits.values()):
             try:
-                labels = read_labels(self._data, folds)
+                labels = catalogue.labels(folds)
                 found[labels_fingerprint(labels)] = labels
             except InputError as fault:
                 faults.append(fault)
@@ -99,8 +100,7 @@ def check_figures(entry: Entry, labels: Labels | None) -> None:
         split = SPLITS.get(record.split)
         if record.data.official and not (split and official.has_labels(labels, split.test)):
             raise InputError("It claims the official data, but its references are others.")
-        score = score_events(labels, entry.predictions, record.rules)
-        found = {name: getattr(score, name) for name in FIGURES}
+        found = figures_of(score_events(labels, entry.predictions, record.rules))
     for where, stored, actual in _mismatches(record.model_dump(include=set(found)), found):
         basis = "predictions" if labels else "counts"
         raise InputError(f"The record has {where} as {stored}, but its {basis} give {actual}.")
@@ -120,8 +120,11 @@ def _verdict(folder: Path, references: References) -> Verdict:
 
 
 def _mismatches(stored: Any, actual: Any, where: str = "") -> Iterator[tuple[str, Any, Any]]:
+    stored, actual = (dict(enumerate(each)) if isinstance(each, list) else each for each in (stored, actual))
     if isinstance(stored, Mapping) and isinstance(actual, Mapping):
         for key in {**stored, **actual}:
             yield from _mismatches(stored.get(key), actual.get(key), f"{where}.{key}".lstrip("."))
-    elif stored is None or actual is None or not math.isclose(stored, actual, abs_tol=_ROUNDING):
+    elif any(each is None or isinstance(each, Mapping) for each in (stored, actual)) or not math.isclose(
+        stored, actual, abs_tol=_ROUNDING
+    ):
         yield where, stored, actual

@@ -60,6 +60,15 @@ class Score:
         """The counts of each."""
         return {name: _whole_counts(each.counts) for name, each in self._tallies.items()}
 
+    def needed_counts(self) -> dict[str, dict[str, Any]]:
+        """Of each recording, in as much detail as the average needs: pooled, or a list by class."""
+        if self._rules.average == "micro":
+            return self.recordings
+        return {
+            name: {counter: values.astype(float).squeeze().tolist() for counter, values in each.counts.items()}
+            for name, each in self._tallies.items()
+        }
+
     @property
     def localization_recall(self) -> float | None:
         """The share of reference cells that were matched. Only dcase2020 needs it: its LR is an F-score."""

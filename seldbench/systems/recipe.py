@@ -53,6 +53,11 @@ class Recipe(Settings):
             raise ValueError("context_seconds must be less than half of chunk_seconds")
         return self
 
+    @property
+    def hop_frames(self) -> int:
+        """Between the chunks of a prediction."""
+        return to_frames(self.chunk_seconds) - 2 * to_frames(self.context_seconds or 0)
+
     def total_steps(self, chunks_per_epoch: int) -> int:
         return self.steps or (self.epochs or 0) * max(1, chunks_per_epoch // self.batch)
 

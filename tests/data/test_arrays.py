@@ -3,9 +3,9 @@ import pytest
 from scipy import signal
 
 from seldbench.data.audio import read_audio
-from seldbench.data.dataset import open_dataset
-from seldbench.data.simulation.arrays import CAPSULES, PATH_STEP, Tetrahedron
-from seldbench.geometry import to_vectors
+from seldbench.data.simulation.arrays import PATH_STEP, Tetrahedron
+from seldbench.geometry import CAPSULES, to_vectors
+from tests.support import open_folds
 
 RADIUS_IN_SAMPLES = 0.042 / 343 * 24_000
 RNG = np.random.default_rng(0)
@@ -46,7 +46,7 @@ def test_a_moving_source_is_filtered_by_where_it_is():
 
 
 def test_both_formats_depict_the_same_scenes_and_sources_arrive_from_their_labels(tiny_data):
-    foa, mic = (open_dataset(tiny_data, "123456", audio) for audio in ("foa", "mic"))
+    foa, mic = (open_folds(tiny_data, "123456", audio) for audio in ("foa", "mic"))
     assert foa.fingerprint("123456") == mic.fingerprint("123456")
     agreement = []
     for clip in mic.clips[::2]:

@@ -6,14 +6,14 @@ import soundfile
 
 from seldbench import InputError
 from seldbench.data.audio import read_audio
-from seldbench.data.dataset import open_dataset
 from seldbench.data.splits import SPLITS
+from tests.support import open_folds
 
 AUDIO, LABELS = "foa_dev/fold1_room1_mix001_ov1.wav", "metadata_dev/fold1_room1_mix001_ov1.csv"
 
 
 def fingerprint(root):
-    return open_dataset(root, "1").fingerprint("1")
+    return open_folds(root, "1").fingerprint("1")
 
 
 @pytest.mark.parametrize(
@@ -22,7 +22,7 @@ def fingerprint(root):
 )
 def test_splits_use_the_official_folds(tiny_data, split, expected):
     parts = SPLITS[split]
-    dataset = open_dataset(tiny_data, [*parts.train, *parts.validation, *parts.test])
+    dataset = open_folds(tiny_data, [*parts.train, *parts.validation, *parts.test])
     for part, initials in zip((parts.train, parts.validation, parts.test), expected, strict=True):
         assert [clip.name.removeprefix("fold")[0] for clip in dataset.folds(part)] == sorted(2 * initials)
 
@@ -54,14 +54,16 @@ def test_the_fingerprint_notices_one_label_and_one_sample(tiny_data, own_data):
         (lambda root: (root / "foa_dev/mine.wav").touch(), "mine.wav is in no fold"),
         (lambda root: (root / AUDIO).write_text("text"), "cannot be read as audio"),
         (lambda root: soundfile.write(root / AUDIO, np.zeros((144_000, 2)), 24_000), "has 2 channel"),
-        (lambda root: soundfile.write(root / AUDIO, np.zeros((144_000, 4)), 48_000), "48000 Hz"),
+        (lambda root: soundfile.write(root / AUDIO, np.zeros((144_000, 4)), 100), "100 Hz"),
+        (lambda root: (root / AUDIO).write_bytes((root / AUDIO).read_bytes()[:-8]), "ends before its header says"),
+        (lambda root: soundfile.write(root / AUDIO, np.full((144_000, 4), np.nan), 24_000, "FLOAT"), "holds NaN"),
         (lambda root: soundfile.write(root / AUDIO, np.zeros((2400, 4)), 24_000), "cut short"),
     ],
 )
 def test_faults_are_named(own_data, damage, message):
     damage(own_data)
     with pytest.raises(InputError, match=message):
-        open_dataset(own_data, "1")
+        open_folds(own_data, "1")
 
 
 def test_audio_reads_as_libsndfile_converts_it(tiny_data):

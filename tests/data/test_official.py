@@ -3,10 +3,9 @@ import shutil
 import pytest
 
 from seldbench.data import official
-from seldbench.data.dataset import open_dataset
 from seldbench.layouts import read_events
 from seldbench.storage import file_digest
-from tests.support import SHARED, needs_shared
+from tests.support import SHARED, needs_shared, open_folds
 
 NAME = "fold1_room1_mix001_ov1"
 
@@ -47,4 +46,4 @@ def test_a_data_set_is_official_only_when_it_is_whole_and_unchanged(own_data, mo
     ]
     monkeypatch.setattr(official, "_checksums", lambda: checksums)
     change(own_data)
-    assert open_dataset(own_data, "1").is_official("1") == expected
+    assert open_folds(own_data, "1").is_official("1") == expected

@@ -6,13 +6,13 @@ import torch
 
 import seldbench
 from seldbench.data.audio import read_audio
-from seldbench.data.dataset import CLASSES
+from seldbench.data.editions import CLASSES
 from seldbench.engine.contract import OneDevice
 from seldbench.engine.hardware import Hardware, _deterministic_cuda, choose_hardware
 from seldbench.engine.model import Model
 from seldbench.engine.rehearsal import made_up_batch
 from seldbench.engine.stage_model import on_device
-from seldbench.engine.training import training_step
+from seldbench.engine.training import TrainingStep
 from seldbench.systems import registry
 from seldbench.systems.augmentation import Augmentation
 from seldbench.systems.features.log_mel import LogMel
@@ -34,7 +34,7 @@ def test_a_full_size_step_with_every_augmentation_leaves_nothing_on_the_cpu_and_
     for audio in registry.get(name).by_audio:
         for model, inputs, labels in stages_and_batches(name, "paper", META, audio):
             with OneDevice():
-                assert training_step(model)(inputs, labels, 1e-3).is_meta
+                assert TrainingStep(model)(inputs, labels, 1e-3).is_meta
 
 
 def test_mel_features_leave_nothing_on_the_cpu():
@@ -113,7 +113,7 @@ def test_a_cuda_step_never_waits_for_the_device(name, preset):
     hardware = choose_hardware("cuda")
     with hardware.seeded(0):
         for model, inputs, labels in stages_and_batches(name, preset, hardware):
-            learn = training_step(model)
+            learn = TrainingStep(model)
             learn(inputs, labels, 1e-3)
             torch.cuda.set_sync_debug_mode("error")
             try:

@@ -5,10 +5,10 @@ import soundfile
 import torch
 
 from seldbench.data.audio import read_audio
-from seldbench.data.dataset import open_dataset
 from seldbench.engine.feature_cache import cached_features
 from seldbench.engine.hardware import Hardware
 from seldbench.systems.features.log_mel import LogMelIntensity
+from tests.support import open_folds
 
 CPU = Hardware(torch.device("cpu"))
 FEATURES = LogMelIntensity(bands=8, hop=600)
@@ -16,7 +16,7 @@ pytestmark = pytest.mark.usefixtures("empty_cache")
 
 
 def first_clip(root):
-    return open_dataset(root, "1").clips[0]
+    return open_folds(root, "1").clips[0]
 
 
 def assert_fresh(clip, features=FEATURES):
@@ -40,10 +40,12 @@ def test_other_settings_or_audio_never_get_stale_features(own_data):
     assert_fresh(first_clip(own_data))
 
 
-def test_a_truncated_entry_is_made_again(tiny_data, empty_cache):
+@pytest.mark.parametrize("damage", [lambda content: b"cut", lambda content: b"flip" + content[4:]])
+def test_a_damaged_entry_is_made_again(damage, tiny_data, empty_cache):
     assert_fresh(first_clip(tiny_data))
     (entry,) = empty_cache.rglob("*.f32")
-    entry.write_bytes(b"cut")
+    entry.write_bytes(damage(entry.read_bytes()))
+    os.utime(entry, (0, 0))
     assert_fresh(first_clip(tiny_data))
 
 

@@ -6,7 +6,7 @@ import torch
 
 import seldbench
 from seldbench import InputError
-from seldbench.data import dataset
+from seldbench.data.editions import CLASSES
 from seldbench.results.comparison import compare
 from seldbench.results.rendering import render
 from tests.support import BRIEF, predictions_of
@@ -61,7 +61,7 @@ def test_a_stage_is_trained_anew_when_anything_that_decides_it_changes(run, own_
     (own_data / "metadata_dev/fold3_room1_mix001_ov1.csv").write_text("1,1,0,0,0")
     assert not reused(run("seld-m", data=own_data))
     for kept in (empty_cache / "stages").iterdir():
-        kept.write_bytes(kept.read_bytes()[:-9])
+        kept.write_bytes(kept.read_bytes()[:-9] + b"corrupted")
     assert not reused(run("seld-m", out=tmp_path / "after damage"))
 
 
@@ -87,8 +87,10 @@ def test_fine_tuning_starts_from_the_runs_network_and_gets_a_row_of_its_own(run)
     assert any("from run" in row.title for row in compare([first.record, tuned.record])[0].rows)
 
 
-def test_fine_tuning_on_other_data_and_classes_renews_only_the_heads(run, tiny_run, own_data, monkeypatch):
-    monkeypatch.setattr(dataset, "CLASSES", (*dataset.CLASSES, "bell", "whistle"))
+def test_fine_tuning_on_other_data_and_classes_renews_only_the_heads(run, tiny_run, own_data):
+    (own_data / "dataset.toml").write_text(f"classes = {[*CLASSES, 'bell', 'whistle']}")
+    with pytest.raises(InputError, match="the data has others"):
+        run(weights=tiny_run.folder, data=own_data)
     (own_data / "metadata_dev/fold3_room1_mix001_ov1.csv").write_text("1,15,0,0,0")
     tuned = run(init=tiny_run.folder, data=own_data, settings=STILL)
     heads = {f"seld.network.{task}.1.{part}" for task in ("detection", "direction") for part in ("weight", "bias")}
@@ -100,7 +102,9 @@ def test_what_the_first_weights_heard_is_never_tested_on(run, own_data):
     with pytest.raises(InputError, match="was trained or selected on the test clips fold1_"):
         run(init=first.folder)
     for path in own_data.glob("*/fold1*"):
-        shutil.copy(path.with_name(path.name.replace("fold1", "fold2")), path)
+        path.unlink()
+    for path in own_data.glob("*/fold2*ov1*"):
+        path.rename(path.with_name(path.name.replace("fold2", "fold1")))
     with pytest.raises(InputError, match="was trained or selected on the test clips fold1_"):
         run(weights=run(init=first.folder, data=own_data, split="eval").folder, split="dev")
 

@@ -7,7 +7,8 @@ from torch import nn
 
 import seldbench
 from seldbench import InputError
-from seldbench.data.dataset import CLASSES, Clip, open_dataset
+from seldbench.data.clips import Clip
+from seldbench.data.editions import CLASSES
 from seldbench.engine import training
 from seldbench.engine.batches import Chunks
 from seldbench.engine.feature_cache import cached_features
@@ -16,7 +17,7 @@ from seldbench.engine.model import Model
 from seldbench.engine.stage_model import by_label
 from seldbench.systems import quick, registry
 from seldbench.systems.overrides import override
-from tests.support import events
+from tests.support import events, open_folds
 
 CPU = Hardware(torch.device("cpu"))
 
@@ -28,7 +29,7 @@ def stage_of(name, **changes):
 @pytest.fixture
 def examples(tiny_data):
     def examples(stage, folds):
-        clips = open_dataset(tiny_data, folds).clips
+        clips = open_folds(tiny_data, folds).clips
         inputs = [[by_label(cached_features(clip, CPU, stage.input), stage.input)] for clip in clips]
         return inputs, Chunks(clips, inputs, stage.recipe)
 
@@ -77,7 +78,7 @@ def test_every_system_can_learn_a_batch_with_all_its_parameters(name, examples):
         model = Model(CLASSES, CPU).add(stage)
         model.fit_scaler(inputs)
         before = [parameter.clone() for parameter in model.parameters()]
-        learn = partial(training.training_step(model), *next(chunks.batches(0)))
+        learn = partial(training.TrainingStep(model), *next(chunks.batches(0)))
         losses = [learn(2e-3) for _ in range(25)]
     assert losses[-1] < losses[0] / 2
     moved = [not torch.equal(old, new) for old, new in zip(before, model.parameters(), strict=True)]

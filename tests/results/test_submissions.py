@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from seldbench.data import official
-from seldbench.data.dataset import read_labels
+from seldbench.data.catalogue import Catalogue
 from seldbench.data.simulation import corpus
 from seldbench.layouts import events_text
 from seldbench.results.entries import read_entry
@@ -255,6 +255,6 @@ def test_labels_made_without_audio_are_those_of_the_simulated_files(tiny_data):
     for fold in ("1", "eval"):
         made, read = (
             {name: events_text(each) for name, each in labels.items()}
-            for labels in (TINY.labels(fold), read_labels(tiny_data, [fold]))
+            for labels in (TINY.labels(fold), Catalogue(tiny_data).labels((fold,)))
         )
         assert made == read

@@ -3,7 +3,7 @@ import pytest
 import torch
 from scipy import stats
 
-from seldbench.data.simulation.arrays import CAPSULES
+from seldbench.geometry import CAPSULES
 from seldbench.systems import quick
 from seldbench.systems.augmentation import Augmentation, equalise, mix, shift
 from seldbench.systems.features.histogram import Histogram

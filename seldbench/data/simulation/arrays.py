@@ -7,9 +7,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, special
 
 from seldbench.data.audio import CHANNELS, SAMPLE_RATE, SPEED_OF_SOUND, Samples
-from seldbench.geometry import FOA_AXES, Floats, to_vectors
+from seldbench.geometry import CAPSULES, FOA_AXES, Floats
 
-CAPSULES = to_vectors(np.array([45.0, -45, 135, -135]), np.array([35.0, -35, -35, 35]))
 _RADIUS = 0.042
 _ORDERS = np.arange(31)
 _TAPS = 64

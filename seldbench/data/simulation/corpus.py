@@ -1,9 +1,12 @@
 """A whole simulated data set, written in the TAU-NIGENS 2020 layout."""
 
+import io
+import json
 import os
 import shutil
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -12,13 +15,18 @@ import soundfile
 from filelock import FileLock
 from numpy.random import RandomState
 
-from seldbench.data.audio import FRAME_SAMPLES, SAMPLE_RATE, Samples
-from seldbench.data.dataset import SIMULATION_MANIFEST, audio_folder, label_folder
+from seldbench.data.audio import CHANNELS, FRAME_SAMPLES, SAMPLE_RATE, Samples
+from seldbench.data.catalogue import Catalogue, audio_folder, label_folder
+from seldbench.data.clips import label_digest
+from seldbench.data.dataset import SIMULATION_MANIFEST, Dataset, open_dataset
+from seldbench.data.description import DESCRIPTION_FILE
 from seldbench.data.simulation import scenes
-from seldbench.data.simulation.rooms import Room
+from seldbench.data.simulation.recordings import PARTS, Recordings, Shares, read_noise, read_response, read_sound
+from seldbench.data.simulation.rooms import MeasuredRoom, Room
 from seldbench.data.simulation.sounds import SOUNDS
 from seldbench.data.simulation.synthesis import fade
-from seldbench.data.splits import EVALUATION
+from seldbench.data.splits import EVALUATION, Split
+from seldbench.errors import InputError
 from seldbench.events import Events
 from seldbench.layouts import write_events
 from seldbench.progress import progress
@@ -40,15 +48,26 @@ class Corpus:
     frames: int = 600
     rooms: int = 4
     variants: int = 10  # of each class
+    eval_clips: int | None = None  # where the evaluation set has another number
+    recordings: Recordings | None = None  # in place of simulated sounds, rooms or noise
 
     @property
     def key(self) -> str:
-        return digest(_VERSION, asdict(self))
+        sizes = {name: getattr(self, name) for name in ("seed", "clips", "frames", "rooms", "variants")}
+        sizes |= {"eval_clips": self.eval_clips} if self.eval_clips else {}
+        return digest(_VERSION, sizes, *([self.recordings.key] if self.recordings else []))
+
+    @property
+    def own_sounds(self) -> dict[str, Shares]:
+        return self.recordings.sounds if self.recordings else {}
 
     def stream(self, fold: str, *purpose: int) -> RandomState:
         return RandomState([self.seed, FOLDS.index(fold), *purpose])
 
     def bank(self, fold: str) -> scenes.Bank:
+        if self.own_sounds:
+            return [list(map(read_sound, shares.get(PARTS[fold], []))) for shares in self.own_sounds.values()]
+
         def sound(label: int, variant: int) -> Samples:
             rng, kind = self.stream(fold, _SOUND_STREAM, label, variant), SOUNDS[label]
             length = rng.randint(kind.frames[0], kind.frames[1] + 1) * FRAME_SAMPLES
@@ -57,22 +76,36 @@ class Corpus:
         return [[sound(label, variant) for variant in range(self.variants)] for label in range(len(SOUNDS))]
 
     def room(self, fold: str, index: int, audio: str = "foa") -> Room:
-        return Room(self.stream(fold, _ROOM_STREAM, index), audio)
+        def pick(shares: Shares) -> Path:
+            return shares[PARTS[fold]][(FOLDS.index(fold) * self.rooms + index) % len(shares[PARTS[fold]])]
+
+        rng, own = self.stream(fold, _ROOM_STREAM, index), self.recordings
+        background = read_noise(pick(own.noise)) if own and own.noise else None
+        if own and own.responses:
+            return MeasuredRoom(rng, read_response(pick(own.responses)), background)
+        return Room(rng, audio, background)
 
     def plan(self, fold: str, clip: int, bank: scenes.Bank) -> list[scenes.Source]:
-        return scenes.plan(self.stream(fold, _PLAN_STREAM, clip), bank, self.frames, self.tracks(clip))
+        return scenes.plan(
+            self.stream(fold, _PLAN_STREAM, clip), bank, self.frames, self.tracks(fold, clip), bool(self.own_sounds)
+        )
 
     def name(self, fold: str, clip: int) -> str:
         mix = f"mix{clip + 1:03}"
-        return mix if fold == EVALUATION else f"fold{fold}_room{clip % self.rooms + 1}_{mix}_ov{self.tracks(clip)}"
+        return (
+            mix if fold == EVALUATION else f"fold{fold}_room{clip % self.rooms + 1}_{mix}_ov{self.tracks(fold, clip)}"
+        )
 
     def labels(self, fold: str) -> dict[str, Events]:
         """Without rendering any clip."""
         bank = self.bank(fold)
-        return {self.name(fold, clip): scenes.labels(self.plan(fold, clip, bank)) for clip in range(self.clips)}
+        return {self.name(fold, clip): scenes.labels(self.plan(fold, clip, bank)) for clip in range(self.size(fold))}
 
-    def tracks(self, clip: int) -> int:
-        return 1 if clip < self.clips // 2 else 2
+    def size(self, fold: str) -> int:
+        return self.eval_clips if self.eval_clips and fold == EVALUATION else self.clips
+
+    def tracks(self, fold: str, clip: int) -> int:
+        return 1 if clip < self.size(fold) // 2 else 2
 
 
 BUILT_IN = Corpus()
@@ -92,19 +125,55 @@ def built_in_folder(audio: str = "foa") -> Path:
     return folder
 
 
+def open_built_in(split: Split, audio: str, extras: Sequence[Path] = ()) -> Dataset:
+    """Checked against what the simulator wrote, so that a damaged cache cannot pass for the built-in set."""
+    folder = built_in_folder(audio)
+    remedy = f"The cached built-in set is damaged. Remove {folder}, and it will be simulated again."
+    try:
+        dataset = open_dataset(Catalogue(folder), split, audio, extras)
+    except InputError as error:
+        if str(folder) not in str(error):
+            raise
+        raise InputError(f"{remedy} ({error})") from error
+    folds = split.train + split.validation + split.test
+    marks = [mark for clip in dataset.folds(folds) for mark in (clip.audio_digest, clip.label_digest)]
+    if len(marks) != 2 * len(folds) * BUILT_IN.clips or not dataset.depicted.keys() >= set(marks):
+        raise InputError(remedy)
+    return dataset
+
+
+def write_corpus(corpus: Corpus, root: Path, formats: Sequence[str]) -> None:
+    """Into a new folder, which appears once it is complete."""
+    if root.exists() and (not root.is_dir() or any(root.iterdir())):
+        raise InputError(f"{root} is not empty. Give a new folder.")
+    if corpus.recordings and corpus.recordings.responses and "mic" in formats:
+        raise InputError("Measured responses are ambisonic and cannot give MIC audio. Leave out one of the two.")
+    needed = len(formats) * sum(map(corpus.size, FOLDS)) * corpus.frames * FRAME_SAMPLES * CHANNELS * 2
+    with atomic(root.resolve()) as draft:
+        if needed > (free := shutil.disk_usage(draft.parent).free):
+            raise InputError(
+                f"{root} has {free / 1e9:.1f} GB free, but this needs {needed / 1e9:.1f} GB. Make fewer clips."
+            )
+        for audio in formats:
+            simulate(corpus, draft, audio)
+        if corpus.own_sounds:
+            classes = json.dumps(list(corpus.own_sounds), ensure_ascii=False)
+            (draft / DESCRIPTION_FILE).write_text(f'like = "tau2020"\nclasses = {classes}\n', encoding="utf-8")
+
+
 def simulate(corpus: Corpus, root: Path, audio: str = "foa") -> None:
     manifest = []
     with (
-        progress("Simulating the data", len(FOLDS) * corpus.clips) as bar,
+        progress("Simulating the data", sum(map(corpus.size, FOLDS))) as bar,
         ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool,
     ):
         for fold in FOLDS:
             for folder in (audio_folder(root, fold, audio), label_folder(root, fold)):
                 folder.mkdir(parents=True, exist_ok=True)
-            rooms = pool.map(partial(corpus.room, fold, audio=audio), range(corpus.rooms))
+            rooms = pool.map(partial(corpus.room, fold, audio=audio), range(min(corpus.rooms, corpus.size(fold))))
             write = partial(_write_clip, corpus, root, fold, audio, corpus.bank(fold), list(rooms))
-            for path in pool.map(write, range(corpus.clips)):
-                manifest.append(f"{file_digest(path)} {corpus.key}/{path.stem}\n")
+            for lines in pool.map(write, range(corpus.size(fold))):
+                manifest.append(lines)
                 bar.advance()
     with (root / SIMULATION_MANIFEST).open("a", encoding="utf-8") as file:
         file.writelines(manifest)
@@ -112,12 +181,16 @@ def simulate(corpus: Corpus, root: Path, audio: str = "foa") -> None:
 
 def _write_clip(
     corpus: Corpus, root: Path, fold: str, audio_format: str, bank: scenes.Bank, rooms: list[Room], clip: int
-) -> Path:
-    room, name = clip % len(rooms), corpus.name(fold, clip)
+) -> str:
+    """Returns its lines of the manifest."""
+    room, name = rooms[clip % corpus.rooms], corpus.name(fold, clip)
     sources = corpus.plan(fold, clip, bank)
-    write_events(label_folder(root, fold) / f"{name}.csv", scenes.labels(sources))
-    audio = scenes.render(corpus.stream(fold, _RENDER_STREAM, clip), sources, bank, rooms[room], corpus.frames)
+    labels = scenes.labels(sources)
+    write_events(label_folder(root, fold) / f"{name}.csv", labels)
+    audio = scenes.render(corpus.stream(fold, _RENDER_STREAM, clip), sources, bank, room, corpus.frames)
     audio *= _PEAK / max(audio.max(), -audio.min())
-    path = audio_folder(root, fold, audio_format) / f"{name}.wav"
-    soundfile.write(path, np.stack(list(audio.round().astype(np.int16)), axis=1), SAMPLE_RATE)
-    return path
+    # Through memory, since libsndfile does not say that a disk is full.
+    path, wav = audio_folder(root, fold, audio_format) / f"{name}.wav", io.BytesIO()
+    soundfile.write(wav, np.stack(list(audio.round().astype(np.int16)), axis=1), SAMPLE_RATE, format="WAV")
+    path.write_bytes(wav.getbuffer())
+    return f"{file_digest(path)} {corpus.key}/{name}\n{label_digest(name, labels)} labels of {name}\n"

@@ -1,15 +1,16 @@
-"""Shoebox rooms: a direct path, mirror images for early reflections, and a diffuse tail."""
+"""Rooms: simulated shoeboxes with mirror images and a diffuse tail, or measured responses turned to any direction."""
 
 from itertools import product
 
 import numpy as np
 from numpy.random import RandomState
 from scipy import fft
+from scipy.spatial.transform import Rotation
 
 from seldbench.data.audio import CHANNELS, SAMPLE_RATE, SPEED_OF_SOUND, Samples
 from seldbench.data.simulation.arrays import ARRAYS, Tetrahedron
 from seldbench.data.simulation.synthesis import band, log_uniform, noise, samples, times
-from seldbench.geometry import Floats
+from seldbench.geometry import FOA_AXES, Floats, to_angles
 
 _IMAGES = np.array([image for image in product(range(-2, 3), repeat=3) if 0 < np.abs(image).sum() <= 2])
 _TAIL_BANDS = ((band(1, 600), 1.15), (band(600, 3000), 1), (band(3000, 20_000), 0.65))  # each with its share of RT60
@@ -17,7 +18,8 @@ _AMBIENCE_SECONDS = 10
 
 
 class Room:
-    def __init__(self, rng: RandomState, audio: str = "foa") -> None:
+    def __init__(self, rng: RandomState, audio: str = "foa", background: Samples | None = None) -> None:
+        """`background` is mono noise of unit power, in place of a simulated one."""
         self._microphone = ARRAYS[audio]
         self._size = rng.uniform([5, 5, 3.2], [14, 10, 5])
         self._array = self._size * rng.uniform(-0.08, 0.08, 3)  # from the middle of the room
@@ -37,6 +39,11 @@ class Room:
             self._tail_decay.append(10 ** (-3 * elapsed / (self.rt60 * share)) * np.minimum(elapsed / 0.03, 1))
         colour = band(30, log_uniform(rng, 150, 1200), order=1)
         ambience = noise(rng, CHANNELS * samples(_AMBIENCE_SECONDS), lambda hz: colour(hz) + 0.02)
+        if background is not None:
+            # Far-apart stretches of one recording are as good as independent.
+            ambience = np.concatenate(
+                [np.roll(background, part * len(background) // CHANNELS) for part in range(CHANNELS)]
+            ).astype(float)
         self._ambience = self._microphone.diffuse(ambience.reshape(CHANNELS, -1)).astype(np.float32)
 
     def ambience(self, rng: RandomState, length: int) -> Samples:
@@ -50,15 +57,16 @@ class Room:
 
     def play(self, rng: RandomState, dry: Samples, path: Floats) -> Samples:
         """Channels by samples. The direct path moves; the reflections are those of the middle of the path."""
-        response = self._reflections(rng, path[len(path) // 2] * rng.uniform(0.7, 1.6)).astype(np.float32)
+        response = self._reflections(rng, path[len(path) // 2]).astype(np.float32)
         length = len(dry) + response.shape[1]
         size = fft.next_fast_len(length, real=True)
         wet = fft.irfft(fft.rfft(dry, size) * fft.rfft(response, size), size)[:, :length]
         wet[:, : len(dry)] += self._microphone.direct(dry, path)
         return wet.astype(np.float32, copy=False)
 
-    def _reflections(self, rng: RandomState, source: Floats) -> Floats:
+    def _reflections(self, rng: RandomState, direction: Floats) -> Floats:
         """The response without its direct path, which would be 1 at sample 0."""
+        source = direction * rng.uniform(0.7, 1.6)
         distance, length = np.linalg.norm(source), len(self._tail_decay[0])
         images = _IMAGES * self._size + (-1.0) ** _IMAGES * (self._array + source) - self._array
         paths = np.linalg.norm(images, axis=1)
@@ -75,3 +83,29 @@ class Room:
         places = delays[:, None] + np.arange(arrivals.shape[-1]) - arrivals.shape[-1] // 2
         np.add.at(response.T, places.clip(min=0), arrivals.transpose(1, 2, 0))
         return response
+
+
+class MeasuredRoom(Room):
+    """All that follows the direct sound in an ambisonic response, turned so that it suits each source's direction."""
+
+    def __init__(self, rng: RandomState, response: Samples, background: Samples | None = None) -> None:
+        super().__init__(rng, "foa", background)
+        level = np.abs(response[0])
+        onset = int(np.argmax(level > level.max() / 4))
+        start, end = max(0, onset - samples(0.001)), onset + samples(0.0025)
+        direct = response[:, start:end].astype(float)
+        arrival = np.empty(3)
+        arrival[FOA_AXES] = direct[1:] @ direct[0]
+        self._to_front = _facing(arrival).T
+        self._rest = response[:, onset:] / np.linalg.norm(direct[0])
+        self._rest[:, : end - onset] = 0
+
+    def _reflections(self, rng: RandomState, direction: Floats) -> Floats:
+        turn = (_facing(direction) @ self._to_front)[FOA_AXES][:, FOA_AXES]
+        return np.vstack([self._rest[:1], np.einsum("ij,jt->it", turn, self._rest[1:])])
+
+
+def _facing(direction: Floats) -> Floats:
+    """The rotation that takes the front there, with no roll."""
+    azimuth, elevation = to_angles(direction)
+    return Rotation.from_euler("yz", [-float(elevation), float(azimuth)], degrees=True).as_matrix()

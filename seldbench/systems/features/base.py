@@ -26,6 +26,7 @@ class Features(Settings):
     audio: ClassVar[str] = "foa"
     channels: ClassVar[int]
     version: ClassVar[int] = 1  # part of the cache key: raise it when `extract` changes its values
+    is_exportable: ClassVar[bool] = True
     # What augmentation may do: so many of the first channels are levels in dB, and have frequency as their bands.
     level_channels: ClassVar[int] = 0
     spectral_channels: ClassVar[int] = 0
@@ -84,6 +85,17 @@ class SpectralFeatures(Features):
 
 def block_frames(values: Tensor) -> int:
     return _CPU_BLOCK_FRAMES if values.is_cpu else _GPU_BLOCK_FRAMES
+
+
+def parts_of(spectra: Tensor) -> tuple[Tensor, Tensor]:
+    """Real arithmetic on these is faster than complex, and can be exported."""
+    return spectra.real.contiguous(), spectra.imag.contiguous()
+
+
+def crossed(real: Tensor, imaginary: Tensor) -> tuple[Tensor, Tensor]:
+    """The parts of the first channel's conjugate times each of the others."""
+    in_phase = (real[0] * real[1:]).addcmul_(imaginary[0], imaginary[1:])
+    return in_phase, (real[0] * imaginary[1:]).addcmul_(imaginary[0], real[1:], value=-1)
 
 
 def power_of(spectra: Tensor) -> Tensor:

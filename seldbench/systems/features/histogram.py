@@ -15,6 +15,7 @@ class Histogram(SpectralFeatures):
     """One channel, whose bands are the votes for the 72 azimuths and then for the 19 elevations."""
 
     channels: ClassVar[int] = 1
+    is_exportable: ClassVar[bool] = False
 
     log_votes: bool = False  # log(1 + votes)
 

@@ -1,15 +1,26 @@
 """Log-mel spectra with spatial cues: intensity vectors for ambisonics, and GCC-PHAT for the microphone array."""
 
 from abc import abstractmethod
+from functools import cache
 from itertools import combinations
 from typing import ClassVar, Literal, Self
 
+import numpy as np
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 from torch import Tensor
 
 from seldbench.data.audio import CHANNELS, SAMPLE_RATE
-from seldbench.systems.features.base import LEVELS, SPATIAL, SpectralFeatures, power_of, to_decibels_, turned_foa
+from seldbench.geometry import Floats
+from seldbench.systems.features.base import (
+    LEVELS,
+    SPATIAL,
+    SpectralFeatures,
+    crossed,
+    parts_of,
+    to_decibels_,
+    turned_foa,
+)
 from seldbench.systems.features.mel import mel_bank
 from seldbench.systems.turns import Turns, picked
 
@@ -59,7 +70,7 @@ class LogMelIntensity(LogMel):
         return LogMelGCC(**self.model_dump(include=set(LogMel.model_fields)))
 
     def _per_band(self, spectra: Tensor, bank: Tensor) -> Tensor:
-        real, imaginary = spectra.real.contiguous(), spectra.imag.contiguous()
+        real, imaginary = parts_of(spectra)
         power = (real * real).addcmul_(imaginary, imaginary)
         intensity = (real[0] * real[1:]).addcmul_(imaginary[0], imaginary[1:])
         y, z, x = intensity * intensity if self.intensity_over == "length" else power[1:]
@@ -90,9 +101,20 @@ class LogMelGCC(LogMel):
         return torch.cat([picked(features[..., LEVELS], capsules), correlations], dim=-1)
 
     def _per_band(self, spectra: Tensor, bank: Tensor) -> Tensor:
-        power = power_of(spectra)
-        phases = spectra * power.clamp(min=torch.finfo(power.dtype).tiny).rsqrt_()
-        crossed = torch.cat([phases[first].conj() * phases[first + 1 :] for first in range(CHANNELS - 1)])
-        correlations, before = torch.fft.irfft(crossed), self.bands // 2
-        lags = torch.cat([correlations[..., self.fft - before :], correlations[..., : self.bands - before]], dim=-1)
-        return torch.cat([power @ bank, lags])
+        real, imaginary = parts_of(spectra)
+        power = (real * real).addcmul_(imaginary, imaginary)
+        scale = power.clamp(min=1e-30).rsqrt_()
+        real, imaginary = real * scale, imaginary * scale
+        pairs = [crossed(real[first:], imaginary[first:]) for first in range(CHANNELS - 1)]
+        cosines, sines = (torch.from_numpy(each).to(power) for each in _lag_bases(self.fft, self.bands))
+        in_phase, quadrature = (torch.cat(each) for each in zip(*pairs, strict=True))
+        return torch.cat([power @ bank, in_phase @ cosines - quadrature @ sines])
+
+
+@cache
+def _lag_bases(fft: int, lags: int) -> tuple[Floats, Floats]:
+    """The inverse real FFT, for only the lags that are kept."""
+    bins = np.arange(fft // 2 + 1)[:, None]
+    phases = 2 * np.pi * bins * (np.arange(lags) - lags // 2) / fft
+    weights = np.where(bins % (fft // 2), 2, 1) / fft
+    return weights * np.cos(phases), weights * np.sin(phases)

@@ -8,7 +8,16 @@ from pydantic import Field, PositiveInt
 from torch import Tensor
 
 from seldbench.data.audio import CHANNELS, SAMPLE_RATE, SPEED_OF_SOUND
-from seldbench.systems.features.base import LEVELS, SPATIAL, SpectralFeatures, power_of, to_decibels_, turned_foa
+from seldbench.systems.features.base import (
+    LEVELS,
+    SPATIAL,
+    SpectralFeatures,
+    crossed,
+    parts_of,
+    power_of,
+    to_decibels_,
+    turned_foa,
+)
 from seldbench.systems.features.mel import mel_bank
 from seldbench.systems.features.single_source import directional_bins, single_sources
 from seldbench.systems.turns import Turns, picked
@@ -61,6 +70,8 @@ class _Salsa(SpectralFeatures):
 class Salsa(_Salsa):
     """The levels of W, Y, Z, X in dB, then a unit vector along Y, Z, X where one source dominates, and else zero."""
 
+    is_exportable: ClassVar[bool] = False
+
     def turned(self, features: Tensor, turns: Turns) -> Tensor:
         return turned_foa(features, turns)
 
@@ -105,4 +116,7 @@ class SalsaLite(_Salsa):
     def _directions(self, spectra: Tensor) -> Tensor:
         bins = self._directional_bins()
         hertz = torch.arange(bins.start, bins.stop, device=spectra.device) * (SAMPLE_RATE / self.fft)
-        return (spectra[1:] * spectra[0].conj()).angle() * (SPEED_OF_SOUND / (2 * torch.pi * hertz))
+        in_phase, quadrature = crossed(*parts_of(spectra))
+        # In silence the phase would hang on the signs of zeros.
+        phases = torch.where((in_phase == 0) & (quadrature == 0), 0, torch.atan2(quadrature, in_phase))
+        return phases * (SPEED_OF_SOUND / (2 * torch.pi * hertz))

@@ -1,0 +1,38 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from seldbench.cli.options import MODEL_OPTION, PATH, choice
+
+
+@click.command()
+@click.argument("run", type=PATH)
+@click.argument("audio", nargs=-1, required=True, type=PATH)
+@click.option("--out", type=PATH, required=True, help="The folder for the predictions.")
+@click.option("--input-format", type=choice(["ambix", "fuma"]), default="ambix", help="fuma for B-format's W, X, Y, Z.")
+@click.option("--gain", "gain_db", type=float, metavar="DB", help="[default: to the training level, where far from it]")
+@click.option("--events", is_flag=True, help="Also write NAME.events.tsv: class, onset, offset and direction.")
+@click.option("--raw", is_flag=True, help="Also write NAME.npy: the outputs before any threshold.")
+@click.option("--overwrite", is_flag=True, help="Replace files that hold something else.")
+@MODEL_OPTION
+@click.option("--device", help="A torch device. [default: cuda if there is one, otherwise cpu]")
+@click.option("--precision", type=choice(["float32", "bf16"]), help="[default: bf16 where it is native]")
+def predict(
+    run: Path,
+    audio: tuple[Path, ...],
+    out: Path,
+    input_format: str,
+    model: str | None,
+    device: str | None,
+    precision: str | None,
+    **options: Any,
+) -> None:
+    """Write NAME.csv for each recording. RUN is a run's folder or weights file, and AUDIO is files or folders."""
+    from seldbench.engine.predicting import find_recordings, write_predictions
+    from seldbench.engine.weights import load
+
+    recordings = find_recordings(audio)
+    loaded = load(run, model=model, device=device, precision=precision)
+    for path in write_predictions(loaded, recordings, out, fuma=input_format == "fuma", **options):
+        click.echo(path)

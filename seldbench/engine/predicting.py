@@ -1,0 +1,60 @@
+"""A model's predictions for files, written to a folder."""
+
+import io
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from seldbench.data.audio import AUDIO_SUFFIXES, opened
+from seldbench.engine.model import Model
+from seldbench.errors import InputError
+from seldbench.layouts import events_text
+from seldbench.progress import tracked
+from seldbench.results.event_list import event_list
+from seldbench.storage import atomic, by_name, visible_files
+
+
+def find_recordings(paths: Sequence[Path]) -> list[Path]:
+    """Each is opened, so that a wrong one is refused before any work."""
+    found: dict[Path, Path] = {}
+    for path in paths:
+        files = list(visible_files(path, AUDIO_SUFFIXES)) if path.is_dir() else [path] * path.exists()
+        if not files:
+            raise InputError(f"There is no audio at {path}. Give WAV, FLAC or Ogg files, or folders of them.")
+        found |= {file.resolve(): file for file in files}
+    recordings = list(by_name(found.values()).values())
+    for path in recordings:
+        with opened(path):
+            pass
+    return recordings
+
+
+def write_predictions(
+    model: Model,
+    recordings: Sequence[Path],
+    out: Path,
+    *,
+    fuma: bool,
+    gain_db: float | None,
+    events: bool,
+    raw: bool,
+    overwrite: bool,
+) -> Iterator[Path]:
+    for path in tracked("Predicting", recordings):
+        activated = model.activations(path, fuma=fuma, gain_db=gain_db)
+        found = model.decode(activated)
+        contents = {"csv": events_text(found).encode()}
+        if events:
+            contents["events.tsv"] = event_list(found, model.classes).encode()
+        if raw:
+            np.save(array := io.BytesIO(), activated.numpy())
+            contents["npy"] = array.getvalue()
+        for suffix, content in contents.items():
+            target = out / f"{path.stem}.{suffix}"
+            # Labels have the very names that predictions get.
+            if not overwrite and target.exists() and target.read_bytes() != content:
+                raise InputError(f"{target} exists and holds something else. Choose another --out, or add --overwrite.")
+            with atomic(target) as draft:
+                draft.write_bytes(content)
+            yield target
