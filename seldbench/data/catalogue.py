@@ -66,12 +66,7 @@ class Catalogue:
     def label_files(self, fold: str) -> Files:
         """Nothing for test audio that came without labels."""
         if self.is_own:
-            audio, folder = self._picked(fold), self.description.labels
-            if folder and not (self.root / folder).is_dir():
-                raise InputError(f"{self.root / folder} is not a folder. Mend labels in {DESCRIPTION_FILE}.")
-            places = [self.root / folder] if folder else {path.parent for path in audio.values()}
-            found = {name: path for place in places for name, path in files_by_name(place, ".csv").items()}
-            return {name: found[name] for name in audio if name in found}
+            return self._own_labels(self._picked(fold))
         metadata = label_folder(self.root, fold)
         return (
             {}
@@ -104,6 +99,16 @@ class Catalogue:
             starts = ", ".join(f"fold{fold}_" for fold in self.edition.folds if fold != EVALUATION)
             raise InputError(f"{path} is in no fold. Start its name with one of {starts}, or move it away.")
         return match[1]
+
+    def _own_labels(self, audio: Files) -> Files:
+        if not self.description.labels:
+            # Only right beside the audio: a run's predictions further down have the same names.
+            beside = {(path.parent, path.stem.lower()): path for path in visible_files(self.root, ".csv")}
+            return {name: beside[path.parent, name] for name, path in audio.items() if (path.parent, name) in beside}
+        folder = self.root / self.description.labels
+        if not folder.is_dir():
+            raise InputError(f"{folder} is not a folder. Mend labels in {DESCRIPTION_FILE}.")
+        return {name: path for name, path in files_by_name(folder, ".csv").items() if name in audio}
 
     def _picked(self, fold: str) -> Files:
         roles = {path: self._roles(path) for path in visible_files(self.root, AUDIO_SUFFIXES)}

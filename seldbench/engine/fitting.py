@@ -72,8 +72,9 @@ class Fitting:
                 say(f"Reusing {title}, which an earlier run trained.")
                 return history.model_copy(update={"reused": True})
             say(f"{kept} is damaged, so {title} is trained again.")
-        with self._timings.of("training"):
-            history = self._train(model, "mean" in fresh, f"Training {title}", checkpoint)
+        history = self._train(model, "mean" in fresh, f"Training {title}", checkpoint)
+        # From the history, which also counts the time before any interruption.
+        self._timings.add("training", history.checkpoints[-1].seconds)
         if kept:
             with atomic(kept) as draft:
                 weights.save(model, history, draft)
@@ -82,9 +83,10 @@ class Fitting:
     def _train(self, model: StageModel, needs_scaler: bool, title: str, checkpoint: Path) -> StageHistory:
         stage = model.stage
         training, validation = ([self._source(clip) for clip in clips] for clips in (self._training, self._validation))
-        inputs = [self.model.inputs(stage, source) for source in tracked("Inputs", training)]
-        if needs_scaler:
-            model.fit_scaler(inputs)
+        with self._timings.of("features"):
+            inputs = [self.model.inputs(stage, source) for source in tracked("Inputs", training)]
+            if needs_scaler:
+                model.fit_scaler(inputs)
         learner: Learner = model
         predictions: Sequence[Callable[[], Tensor]]
         if _trains_earlier(stage):

@@ -12,4 +12,7 @@ class Timings(dict[str, float]):
     def of(self, phase: str) -> Iterator[None]:
         started = time.perf_counter()
         yield
-        self[phase] = round(self.get(phase, 0) + time.perf_counter() - started, 3)
+        self.add(phase, time.perf_counter() - started)
+
+    def add(self, phase: str, seconds: float) -> None:
+        self[phase] = round(self.get(phase, 0) + seconds, 3)

@@ -10,6 +10,7 @@ from seldbench.systems.blocks.convolution import convolution, flatten_bands, poo
 from seldbench.systems.blocks.heads import class_wise, detection_layer
 from seldbench.systems.blocks.recurrent import BidirectionalGRU
 from seldbench.systems.formats.class_wise import ClassWise
+from seldbench.systems.overrides import override
 from seldbench.systems.recipe import Recipe
 from seldbench.systems.settings import Dropout, Pool, Width
 from seldbench.systems.system import Dimensions, Network, Stage, System, for_mic
@@ -112,6 +113,9 @@ PRESETS = {
         ),
     ),
 }
+MIC_PRESETS = for_mic(PRESETS)
+# Directions are harder to learn from lags, and with more weight on detection an axis stays unlearnt.
+MIC_PRESETS["quick"] = override(MIC_PRESETS["quick"], {"detection_weight": 6})
 
 SYSTEM = System(
     name="phan",
@@ -123,5 +127,5 @@ SYSTEM = System(
         "Stripes are masked before the scaler, and the scaler is fitted on the training folds only.",
     ),
     presets=PRESETS,
-    mic_presets=for_mic(PRESETS),
+    mic_presets=MIC_PRESETS,
 )

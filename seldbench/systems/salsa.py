@@ -1,6 +1,5 @@
 """SALSA's ResNet with recurrent layers and class-wise heads."""
 
-from dataclasses import replace
 from itertools import pairwise
 
 import torch
@@ -13,6 +12,7 @@ from seldbench.systems.blocks.heads import class_wise, detection_layer
 from seldbench.systems.blocks.recurrent import BidirectionalGRU
 from seldbench.systems.features.salsa import Salsa
 from seldbench.systems.formats.class_wise import ClassWise
+from seldbench.systems.overrides import override
 from seldbench.systems.recipe import Recipe
 from seldbench.systems.settings import Dropout, Layers, Pool, Width
 from seldbench.systems.system import Dimensions, Network, Stage, System, for_mic
@@ -60,7 +60,6 @@ class Heads(nn.Module):
         return class_wise(self.detection(sequence), torch.cat([axis(sequence) for axis in self.axes], dim=-1).tanh())
 
 
-AUGMENTATION = Augmentation(array_transforms=True, frequency_shift=0.5)
 PRESETS = {
     "paper": (
         Stage(
@@ -77,7 +76,7 @@ PRESETS = {
                 schedule_shape="lines",
                 validate_every=1300,
             ),
-            AUGMENTATION,
+            Augmentation(array_transforms=True, frequency_shift=0.5),
         ),
     ),
     "quick": (
@@ -100,9 +99,9 @@ PRESETS = {
     ),
 }
 MIC_PRESETS = for_mic(PRESETS)
-MIC_PRESETS["paper"] = (
-    replace(*MIC_PRESETS["paper"], augmentation=AUGMENTATION.but(cutout=1 / 3, spec_augment=1 / 6)),
-)
+MIC_PRESETS["paper"] = override(MIC_PRESETS["paper"], {"cutout": 1 / 3, "spec_augment": 1 / 6})
+# Directions are harder to learn from phases, and with more weight on detection an axis stays unlearnt.
+MIC_PRESETS["quick"] = override(MIC_PRESETS["quick"], {"detection_weight": 12})
 
 SYSTEM = System(
     name="salsa",

@@ -111,6 +111,13 @@ def test_ones_own_folder_may_have_any_classes_lengths_rates_and_file_types(run, 
     assert predictions_of(finished)["take1-001.csv"].splitlines()[-1].startswith(b"42,")
 
 
+def test_predictions_inside_the_data_folder_are_never_taken_for_labels(run, own):
+    for path in own.glob("test/*.csv"):
+        path.unlink()
+    first = run(data=own, out=own / "test/runs")
+    assert (first.metrics, run(data=own, out=own / "test/runs").folder) == ({}, first.folder)
+
+
 def test_a_description_as_people_write_it(own):
     expected = {fold: list(Catalogue(own).label_files(fold)) for fold in ("train", "test")}
     (own / "labels").mkdir()
