@@ -8,6 +8,7 @@ from hypothesis import settings
 
 from seldbench.cli import main
 from seldbench.data.simulation.corpus import simulate
+from seldbench.storage import file_digest
 from tests.support import BRIEF, TINY
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -111,3 +112,18 @@ def seldbench(tmp_path, monkeypatch):
     """The command, in an empty folder."""
     monkeypatch.chdir(tmp_path)
     return lambda *arguments: CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+@pytest.fixture
+def as_official(monkeypatch):
+    """Makes a folder's files, as they are now, those of the official data."""
+
+    def as_official(root):
+        audio = {path.stem: file_digest(path) for path in root.glob("foa_*/*")}
+        rows = [
+            {"name": path.stem, "label_md5": file_digest(path), "foa_md5": audio[path.stem]}
+            for path in root.glob("metadata_*/*")
+        ]
+        monkeypatch.setattr("seldbench.data.official._checksums", lambda: rows)
+
+    return as_official

@@ -61,10 +61,12 @@ def converted(system: System, checkpoint: Path, scaler: Path | None, data: Path 
         started_from=(f"the authors' code, checkpoint {file_digest(checkpoint)[:8]}",),
         parameters=parameter_count(model),
     )
-    path = cache_folder() / "converted" / f"{digest(training.started_from, stage.mean.tolist())}.safetensors"
-    with atomic(path) as draft:
-        heard = tuple(official.audio_checksums(_DEVELOPMENT))
-        weights.save(model, weights.Provenance(training=training, classes=CLASSES, heard=heard), draft)
+    key = digest(training.model_dump(mode="json"), stage.mean.tolist(), stage.deviation.tolist())
+    path = cache_folder() / "converted" / f"{key}.safetensors"
+    if not path.exists():
+        with atomic(path) as draft:
+            heard = tuple(official.audio_checksums(_DEVELOPMENT))
+            weights.save(model, weights.Provenance(training=training, classes=CLASSES, heard=heard), draft)
     return path
 
 

@@ -13,7 +13,7 @@ from seldbench.systems.augmentation import Augmentation
 from seldbench.systems.blocks.convolution import AtLabelRate, FlattenBands, MeanOverBands, pooled_blocks
 from seldbench.systems.blocks.heads import class_wise, detection_layer
 from seldbench.systems.blocks.recurrent import BidirectionalGRU
-from seldbench.systems.features.base import LEVELS, SPATIAL
+from seldbench.systems.features.base import LEVELS, SPATIAL, Features
 from seldbench.systems.features.histogram import Histogram
 from seldbench.systems.features.log_mel import LogMelIntensity
 from seldbench.systems.formats.class_wise import ClassWise
@@ -120,69 +120,75 @@ RECIPE = Recipe(
     schedule_shape="lines",
     validate_every=1400,
 )
-_MEL, _QUICK_MEL = (
-    LogMelIntensity(bands=128, hop=300, low_hz=50),
-    LogMelIntensity(bands=quick.BANDS, hop=600, low_hz=50),
-)
 HISTOGRAM, QUICK_HISTOGRAM = Histogram(hop=300), Histogram(hop=600, log_votes=True)
-_MASKING = Augmentation(mixup=0.8, frequency_shift=0.5, cutout=1 / 3, spec_augment=1 / 6)
+_MEL = LogMelIntensity(bands=128, hop=300, low_hz=50)
+_QUICK_MEL = _MEL.but(bands=quick.BANDS, hop=600)
 _LOCATOR = CRNNSettings(hears="spatial", widths=(32, 64, 128, 256), gru_layers=2)
-_SMALL = {"pools": ((2, 2), (2, 2), (1, 2), (1, 2)), "gru_width": 96, "gru_layers": 1, "dropout": 0}
-_SMALL_LOCATOR = _LOCATOR.but(
-    **_SMALL | {"widths": (16, 32, 32, 48), "pools": ((2, 2), (2, 2), (1, 2), (1, 1))}, keep_bands=True
-)
+_SMALL = CRNNSettings(hears="levels", pools=((2, 2), (2, 2), (1, 2), (1, 2)), gru_width=96, dropout=0)
+_SMALL_ON_VOTES = _SMALL.but(widths=(8, 16, 16, 16), keep_bands=True)
 
-# Each sub-network at each preset.
+# One sub-network, by preset.
 Part = dict[str, Stage]
 
 
-def _detector(
-    name: str, features: LogMelIntensity, network: CRNNSettings, epochs: int, small: CRNNSettings, steps: int
-) -> Part:
-    output = Detection(threshold=0.3)
-    return {
-        "paper": Stage(features, network, output, RECIPE.but(epochs=epochs, select_by="F"), _MASKING, name),
-        "quick": Stage(_QUICK_MEL, small, output, quick.recipe(steps).but(select_by="F"), quick.AUGMENTATION, name),
-    }
+def _part(paper: Stage, features: Features, network: CRNNSettings, steps: int, **output: float) -> Part:
+    """From the published stage and what the quick one has in its place."""
+    small = replace(
+        paper,
+        input=features,
+        network=network,
+        output=paper.output.but(**output),
+        recipe=quick.recipe(steps).but(select_by=paper.recipe.select_by),
+        augmentation=quick.AUGMENTATION,
+    )
+    return {"paper": paper, "quick": small}
 
 
-def _locator(name: str, network: CRNNSettings, small: CRNNSettings, steps: int) -> Part:
-    is_histogram = network.hears in grid.PARTS
-    full, short = (HISTOGRAM, QUICK_HISTOGRAM) if is_histogram else (_MEL, _QUICK_MEL)
-    output = DirectionClasses(angles=network.hears if is_histogram else "both")
-    return {
-        "paper": Stage(full, network, output, RECIPE.but(select_by="mAP"), name=name),
-        "quick": Stage(
-            short,
-            small.but(hears=network.hears),
-            output.but(blur_degrees=7),
-            quick.recipe(steps).but(select_by="mAP"),
-            quick.AUGMENTATION,
-            name,
-        ),
-    }
-
-
-_FROM_SCRATCH, _TRANSFERRED = CRNNSettings(hears="levels"), CRNNSettings(hears="first level")
-SED_M = _detector("detection", _MEL, _FROM_SCRATCH, 60, _FROM_SCRATCH.but(widths=(16, 32, 64, 96), **_SMALL), 2400)
-SED_T = {
-    preset: replace(stage, pretrained=CNN14)
-    for preset, stage in _detector(
-        "detection", _MEL.but(bands=64), _TRANSFERRED, 20, _TRANSFERRED.but(**_SMALL), 300
-    ).items()
-}
-DOA = _locator("direction", _LOCATOR, _SMALL_LOCATOR, 2000)
-AZI_HIST = _locator(
-    "azimuth",
-    _LOCATOR.but(hears="azimuth"),
-    _SMALL_LOCATOR.but(widths=(8, 16, 16, 16), pools=((4, 2), (1, 2), (1, 1), (1, 1))),
-    1000,
+_DETECTION = Stage(
+    _MEL,
+    CRNNSettings(hears="levels"),
+    Detection(threshold=0.3),
+    RECIPE.but(select_by="F"),
+    Augmentation(mixup=0.8, frequency_shift=0.5, cutout=1 / 3, spec_augment=1 / 6),
+    "detection",
 )
-ELE_HIST = _locator(
-    "elevation",
-    _LOCATOR.but(hears="elevation", widths=(16, 32, 64, 128), gru_width=64),
-    _SMALL_LOCATOR.but(widths=(8, 16, 16, 16), pools=((4, 1), (1, 2), (1, 1), (1, 1)), gru_width=48),
-    800,
+_TRANSFER = replace(
+    _DETECTION,
+    input=_MEL.but(bands=64),
+    network=CRNNSettings(hears="first level"),
+    recipe=_DETECTION.recipe.but(epochs=20),
+    pretrained=CNN14,
+)
+_BY_PRECISION = RECIPE.but(select_by="mAP")
+
+SED_M = _part(_DETECTION, _QUICK_MEL, _SMALL.but(widths=(16, 32, 64, 96)), steps=2400)
+SED_T = _part(_TRANSFER, _QUICK_MEL, _SMALL.but(hears="first level"), steps=300)
+DOA = _part(
+    Stage(_MEL, _LOCATOR, DirectionClasses(), _BY_PRECISION, name="direction"),
+    _QUICK_MEL,
+    _SMALL.but(hears="spatial", widths=(16, 32, 32, 48), pools=((2, 2), (2, 2), (1, 2), (1, 1)), keep_bands=True),
+    steps=2000,
+    blur_degrees=7,
+)
+AZI_HIST = _part(
+    Stage(HISTOGRAM, _LOCATOR.but(hears="azimuth"), DirectionClasses(angles="azimuth"), _BY_PRECISION, name="azimuth"),
+    QUICK_HISTOGRAM,
+    _SMALL_ON_VOTES.but(hears="azimuth", pools=((4, 2), (1, 2), (1, 1), (1, 1))),
+    steps=1000,
+    blur_degrees=7,
+)
+ELE_HIST = _part(
+    Stage(
+        HISTOGRAM,
+        _LOCATOR.but(hears="elevation", widths=(16, 32, 64, 128), gru_width=64),
+        DirectionClasses(angles="elevation"),
+        _BY_PRECISION,
+        name="elevation",
+    ),
+    QUICK_HISTOGRAM,
+    _SMALL_ON_VOTES.but(hears="elevation", pools=((4, 1), (1, 2), (1, 1), (1, 1)), gru_width=48),
+    steps=800,
+    blur_degrees=7,
 )
 _ALIGNMENT = {
     "paper": Stage(
@@ -209,23 +215,26 @@ def _system(name: str, summary: str, *parts: Part) -> System:
         preset: (*(part[preset] for part in parts), replace(alignment, earlier=earlier))
         for preset, alignment in _ALIGNMENT.items()
     }
-    differences = {
+    differences = [
         "The authors' code covers only detection. The 5° grid's centres and the linear fall of the learning rate are "
-        "ours; batch size, chunk spacing and augmentation strengths come from that code.": True,
+        "ours; batch size, chunk spacing and augmentation strengths come from that code.",
         "Mixup draws one share for each batch. Augmentation comes before the scaler, which is fitted on the training "
-        "folds only.": True,
-        "SED-T hears the first channel. Its quick preset keeps Cnn14's widths, so that the weights fit.": SED_T
-        in parts,
-        "The histogram is reconstructed: the papers that define it were not available, so it selects bins as the same "
-        "authors' SALSA code does, with no onset test or smoothing.": DOA not in parts,
-    }
+        "folds only.",
+    ]
+    if SED_T in parts:
+        differences.append("SED-T hears the first channel. Its quick preset keeps Cnn14's widths, so the weights fit.")
+    if DOA not in parts:
+        differences.append(
+            "The histogram is reconstructed: the papers that define it were not available, so it selects bins as the "
+            "same authors' SALSA code does, with no onset test or smoothing."
+        )
     return System(
         name=name,
         summary=f"General architecture: {summary}, joined by an alignment network",
         citation="Nguyen et al. A General Network Architecture for Sound Event Localization and Detection Using "
         "Transfer Learning and Recurrent Neural Network. arXiv:2011.07859",
         fidelity="paper",
-        differences=tuple(text for text, applies in differences.items() if applies),
+        differences=tuple(differences),
         presets=presets,
         mic_presets=for_mic(presets) if DOA in parts else {},
     )

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 from seldbench import InputError
-from seldbench.data import official, sound_field
-from seldbench.storage import file_digest
+from seldbench.data import sound_field
 from tests.support import open_folds, rewrite_audio
 
 CLIP = "fold1_room1_mix001_ov1"
@@ -70,16 +69,8 @@ def test_every_fault_is_listed(seldbench, own_data):
     assert [message in fault for message, fault in zip(expected, faults, strict=True)] == [True] * 4
 
 
-def test_the_official_data_is_recognised_and_what_it_has_lost_is_named(seldbench, own_data, monkeypatch):
-    checksums = [
-        {
-            "name": path.stem,
-            "label_md5": file_digest(path),
-            "foa_md5": file_digest(next(own_data.glob(f"foa_*/{path.stem}.wav"))),
-        }
-        for path in own_data.glob("metadata_*/*")
-    ]
-    monkeypatch.setattr(official, "_checksums", lambda: checksums)
+def test_the_official_data_is_recognised_and_what_it_has_lost_is_named(seldbench, own_data, as_official):
+    as_official(own_data)
     assert "; the official data." in seldbench("data", "check", own_data).stdout
     for path in own_data.glob(f"*/{CLIP}.*"):
         path.unlink()

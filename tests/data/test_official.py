@@ -4,7 +4,6 @@ import pytest
 
 from seldbench.data import official
 from seldbench.layouts import read_events
-from seldbench.storage import file_digest
 from tests.support import SHARED, needs_shared, open_folds
 
 NAME = "fold1_room1_mix001_ov1"
@@ -35,15 +34,7 @@ def test_real_labels_are_recognised_however_they_were_saved(tmp_path, monkeypatc
         (lambda root: [path.unlink() for path in root.glob(f"*/{NAME}.*")], False),
     ],
 )
-def test_a_data_set_is_official_only_when_it_is_whole_and_unchanged(own_data, monkeypatch, change, expected):
-    checksums = [
-        {
-            "name": path.stem,
-            "label_md5": file_digest(path),
-            "foa_md5": file_digest(own_data / f"foa_dev/{path.stem}.wav"),
-        }
-        for path in own_data.glob("metadata_dev/*")
-    ]
-    monkeypatch.setattr(official, "_checksums", lambda: checksums)
+def test_a_data_set_is_official_only_when_it_is_whole_and_unchanged(own_data, as_official, change, expected):
+    as_official(own_data)
     change(own_data)
     assert open_folds(own_data, "1").is_official("1") == expected

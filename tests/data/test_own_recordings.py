@@ -108,4 +108,4 @@ def test_a_measured_room_is_turned_with_its_source():
 )
 def test_unfit_material_is_refused_and_leaves_nothing(seldbench, material, tmp_path, options, message):
     assert message in seldbench("data", "simulate", "out", *SMALL, *material, *options).stderr
-    assert not list(tmp_path.glob("*out*"))
+    assert not list(tmp_path.glob("out/*"))

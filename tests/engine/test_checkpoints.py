@@ -12,9 +12,7 @@ import torch
 
 import seldbench
 from seldbench import InputError
-from seldbench.data import official
 from seldbench.data.audio import read_audio
-from seldbench.storage import file_digest
 from seldbench.systems import general, registry
 from tests.support import BRIEF
 
@@ -134,22 +132,15 @@ def test_the_einv2_authors_checkpoint_is_scored_on_the_evaluation_set(run, einv2
     stage = seldbench.load(finished.folder, device="cpu").stages["seld"]
     assert (stage.mean[3, 2], stage.deviation[3, 2], finished.record.split) == (2 * 256 + 3, 2, "eval")
     assert "the authors' code" in finished.record.started_from[0]
+    assert run("einv2", **einv2_files).folder == finished.folder
 
 
 def test_without_a_file_the_scaler_is_fitted_on_the_official_development_audio(
-    run, einv2_files, tiny_data, monkeypatch
+    run, einv2_files, tiny_data, as_official
 ):
     with pytest.raises(InputError, match="needs its scaler"):
         run("einv2", weights=einv2_files["weights"])
-    checksums = [
-        {
-            "name": path.stem,
-            "label_md5": file_digest(path),
-            "foa_md5": file_digest(next(tiny_data.glob(f"foa_*/{path.stem}.wav"))),
-        }
-        for path in tiny_data.glob("metadata_*/*")
-    ]
-    monkeypatch.setattr(official, "_checksums", lambda: checksums)
+    as_official(tiny_data)
     finished = run("einv2", weights=einv2_files["weights"])
     stage = seldbench.load(finished.folder, device="cpu").stages["seld"]
     heard = [stage.stage.input.extract(torch.from_numpy(read_audio(path))) for path in tiny_data.glob("foa_dev/*")]

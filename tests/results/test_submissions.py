@@ -5,12 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from seldbench.data import official
 from seldbench.data.catalogue import Catalogue
 from seldbench.data.simulation import corpus
 from seldbench.layouts import events_text
 from seldbench.results.entries import read_entry
-from seldbench.storage import file_digest
 from tests.support import TINY
 
 CLIP = "fold1_room1_mix001_ov1.csv"
@@ -234,9 +232,8 @@ def test_kept_references_let_anyone_verify(seldbench, submit, tiny_data):
     assert_fails(seldbench("verify"), "has been changed")
 
 
-def test_the_official_labels_alone_rank_predictions_among_the_published(seldbench, submit, own_data, monkeypatch):
-    checksums = [{"name": path.stem, "label_md5": file_digest(path)} for path in own_data.glob("metadata_dev/*")]
-    monkeypatch.setattr(official, "_checksums", lambda: checksums)
+def test_the_official_labels_alone_rank_predictions_among_the_published(seldbench, submit, own_data, as_official):
+    as_official(own_data)
     shutil.rmtree(own_data / "foa_dev")
     submit("--data", own_data)
     (table,) = [part for part in PAGE.read_text("utf-8").split("Paper preset on ") if "2020, dev split" in part]

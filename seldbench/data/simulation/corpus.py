@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import soundfile
@@ -143,22 +144,26 @@ def open_built_in(split: Split, audio: str, extras: Sequence[Path] = ()) -> Data
 
 
 def write_corpus(corpus: Corpus, root: Path, formats: Sequence[str]) -> None:
-    """Into a new folder, which appears once it is complete."""
-    if root.exists() and (not root.is_dir() or any(root.iterdir())):
+    """Into an empty folder, in which nothing shows until all is written."""
+    if any(root.glob("[!.]*")):
         raise InputError(f"{root} is not empty. Give a new folder.")
     if corpus.recordings and corpus.recordings.responses and "mic" in formats:
         raise InputError("Measured responses are ambisonic and cannot give MIC audio. Leave out one of the two.")
     needed = len(formats) * sum(map(corpus.size, FOLDS)) * corpus.frames * FRAME_SAMPLES * CHANNELS * 2
-    with atomic(root.resolve()) as draft:
-        if needed > (free := shutil.disk_usage(draft.parent).free):
-            raise InputError(
-                f"{root} has {free / 1e9:.1f} GB free, but this needs {needed / 1e9:.1f} GB. Make fewer clips."
-            )
+    root.mkdir(parents=True, exist_ok=True)
+    if needed > (free := shutil.disk_usage(root).free):
+        raise InputError(
+            f"{root} has {free / 1e9:.1f} GB free, but this needs {needed / 1e9:.1f} GB. Make fewer clips."
+        )
+    with TemporaryDirectory(prefix=".", dir=root) as scratch:
+        draft = Path(scratch)
         for audio in formats:
             simulate(corpus, draft, audio)
         if corpus.own_sounds:
             classes = json.dumps(list(corpus.own_sounds), ensure_ascii=False)
             (draft / DESCRIPTION_FILE).write_text(f'like = "tau2020"\nclasses = {classes}\n', encoding="utf-8")
+        for path in list(draft.iterdir()):
+            path.rename(root / path.name)
 
 
 def simulate(corpus: Corpus, root: Path, audio: str = "foa") -> None:
