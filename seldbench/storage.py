@@ -40,6 +40,10 @@ def atomic(target: Path) -> Iterator[Path]:
     try:
         yield draft
         draft.replace(target)
+    except OSError as error:
+        if error.errno and not error.filename:  # as when the disk is full
+            error.filename = str(target)
+        raise
     finally:
         if draft.is_dir():
             shutil.rmtree(draft)

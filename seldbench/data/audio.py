@@ -19,6 +19,7 @@ CHANNELS = 4
 FRAME_SAMPLES = SAMPLE_RATE // FRAMES_PER_SECOND
 SPEED_OF_SOUND = 343
 AUDIO_SUFFIXES = (".wav", ".flac", ".ogg", ".oga", ".w64", ".rf64")
+FUMA_SUFFIX = ".amb"  # such files are B-format by definition
 _RATES = range(8000, 384_001)
 _BLOCK = 100 * FRAME_SAMPLES
 # What programs that write to a pipe put in a WAV header in place of its length.

@@ -78,7 +78,9 @@ def open_dataset(catalogue: Catalogue, split: Split, audio: str = "foa", extras:
         if any(clip.is_labelled for clip in clips) and not any(len(clip.events) for clip in clips):
             faults.append(f"{catalogue.root}: the {part} labels hold no events. Check the label files.")
     if faults:
-        raise InputError(faults[0] + f" `seldbench data check` lists all {len(faults)} faults." * (len(faults) > 1))
+        raise InputError(
+            faults[0] + f" There are {len(faults)} faults; see `seldbench data check`." * (len(faults) > 1)
+        )
     return dataset
 
 

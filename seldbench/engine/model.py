@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
+from os import PathLike
+from pathlib import Path
 
 import torch
 from torch import Tensor, nn
 
-from seldbench.data.audio import SAMPLE_RATE
+from seldbench.data.audio import FUMA_SUFFIX, SAMPLE_RATE
 from seldbench.engine.hardware import Hardware
 from seldbench.engine.listening import Audio, listened, segments
 from seldbench.engine.stage_model import Inputs, StageModel, by_label
@@ -61,6 +63,7 @@ class Model(nn.Module):
         self, audio: Audio, *, rate: int = SAMPLE_RATE, fuma: bool = False, gain_db: float | None = None
     ) -> Tensor:
         """The last stage's activated outputs for each 100 ms, before any threshold."""
+        fuma = fuma or (isinstance(audio, str | PathLike) and Path(audio).suffix.lower() == FUMA_SUFFIX)
         if fuma and self.audio != "foa":
             raise InputError("FuMa is a kind of ambisonics, but this model hears the MIC format. Give it that.")
         recipes, last = [each.stage.recipe for each in self.stages.values()], list(self.stages)[-1]

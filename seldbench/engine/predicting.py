@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from seldbench.data.audio import AUDIO_SUFFIXES, opened
+from seldbench.data.audio import AUDIO_SUFFIXES, FUMA_SUFFIX, opened
 from seldbench.engine.model import Model
 from seldbench.errors import InputError
 from seldbench.layouts import events_text
@@ -19,7 +19,7 @@ def find_recordings(paths: Sequence[Path]) -> list[Path]:
     """Each is opened, so that a wrong one is refused before any work."""
     found: dict[Path, Path] = {}
     for path in paths:
-        files = list(visible_files(path, AUDIO_SUFFIXES)) if path.is_dir() else [path] * path.exists()
+        files = list(visible_files(path, (*AUDIO_SUFFIXES, FUMA_SUFFIX))) if path.is_dir() else [path] * path.exists()
         if not files:
             raise InputError(f"There is no audio at {path}. Give WAV, FLAC or Ogg files, or folders of them.")
         found |= {file.resolve(): file for file in files}

@@ -25,6 +25,7 @@ from seldbench.errors import InputError, some_of
 from seldbench.layouts import write_events
 from seldbench.progress import say, tracked
 from seldbench.results import record as records
+from seldbench.results.display import marked_name
 from seldbench.results.record import Data, Folds, History, Origin, Record, Run, Training
 from seldbench.scoring.scores import score_events
 from seldbench.storage import digest, file_digest
@@ -120,7 +121,7 @@ class _Runner:
 
     def _make(self, folder: Path, work: Path) -> None:
         job, hardware, draft = self.job, self.hardware, work / ".draft"
-        name = job.system.name + " (a reconstruction)" * (job.system.fidelity == "reconstruction")
+        name = marked_name(job.system.name, job.system.fidelity)
         say(
             f"{name}, {job.preset} preset, {job.audio.upper()}, {job.split} split, seed {job.seed}, "
             f"on {hardware.name} ({hardware.device}, {hardware.precision})"

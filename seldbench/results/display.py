@@ -34,6 +34,10 @@ def shown_span(metric: str, interval: Sequence[float] | None) -> str:
     return "n/a" if interval is None else " to ".join(shown(metric, end) for end in interval)
 
 
+def marked_name(system: str, fidelity: str) -> str:
+    return system + " (a reconstruction)" * (fidelity == "reconstruction")
+
+
 def plain_text(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)
 

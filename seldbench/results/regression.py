@@ -7,7 +7,7 @@ from pathlib import Path
 
 from seldbench.errors import InputError, some_of, unknown_name
 from seldbench.results.comparison import circumstances, distinct, mean_metrics, spread
-from seldbench.results.display import heading, shown
+from seldbench.results.display import heading, marked_name, shown
 from seldbench.results.record import METRICS, Record, find_runs
 from seldbench.results.sheets import Cell, Sheet
 from seldbench.scoring.scores import HIGHER_IS_BETTER
@@ -44,9 +44,7 @@ class Check:
         ]
         outcome = f"Regression in {', '.join(map(heading, worse))}" if worse else "No regression"
         run = self.runs[0]
-        caption = (
-            f"{outcome}: {run.system} ({run.fidelity}), {run.preset} preset, on {run.data.name}, {run.split} split."
-        )
+        caption = f"{outcome}: {marked_name(run.system, run.fidelity)}, {run.preset} preset, on {run.data.name}, {run.split} split."
         return Sheet(
             caption, ["Metric", "Baseline", "Run", "Change", "Tolerance", "Verdict"], rows, self._differences()
         )

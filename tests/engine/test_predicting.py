@@ -56,6 +56,11 @@ def test_rate_depth_level_and_channel_order_hardly_matter(model, samples, tmp_pa
     assert gap < 0.05 * (other - expected).abs().mean()
 
 
+def test_an_amb_file_is_b_format_without_being_told(model, samples, tmp_path):
+    soundfile.write(tmp_path / "a.amb", samples, 24_000, format="WAVEX")
+    assert torch.equal(model.activations(tmp_path / "a.amb"), model.activations(samples, fuma=True))
+
+
 def test_a_given_gain_replaces_the_levelling(model, samples):
     assert not torch.allclose(model.activations(samples / 10, gain_db=0), model.activations(samples), atol=1e-3)
     torch.testing.assert_close(

@@ -107,7 +107,7 @@ def test_a_full_disk_keeps_the_last_checkpoint(interrupted, monkeypatch):
             "seldbench.storage.zlib",
             SimpleNamespace(crc32=lambda content, *rest: crc32(content, *rest) if rest else full(content)),
         )
-        with pytest.raises(OSError, match="No space"):
+        with pytest.raises(OSError, match=r"No space.*seld\.checkpoint"):
             interrupted(99)
     assert interrupted(2)
 
