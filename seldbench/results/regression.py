@@ -44,7 +44,8 @@ class Check:
         ]
         outcome = f"Regression in {', '.join(map(heading, worse))}" if worse else "No regression"
         run = self.runs[0]
-        caption = f"{outcome}: {marked_name(run.system, run.fidelity)}, {run.preset} preset, on {run.data.name}, {run.split} split."
+        system = marked_name(run.system, run.fidelity)
+        caption = f"{outcome}: {system}, {run.preset} preset, on {run.data.name}, {run.split} split."
         return Sheet(
             caption, ["Metric", "Baseline", "Run", "Change", "Tolerance", "Verdict"], rows, self._differences()
         )
