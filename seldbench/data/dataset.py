@@ -1,7 +1,7 @@
 """A data set's clips, with every check that a run needs before it trains."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -127,14 +127,11 @@ def shared_audio(parts: Mapping[str, Sequence[Clip]]) -> list[str]:
     ]
 
 
-def _unpaired(audio: Files, labels: Files) -> list[str]:
-    unlabelled, unheard = (
-        [path for name, path in one.items() if name not in other] for one, other in ((audio, labels), (labels, audio))
-    )
-    faults = [f"There are no labels for {some_of(unlabelled)}. Add them; a silent clip has an empty file."] * bool(
-        unlabelled
-    )
-    return faults + [f"There is no audio for {some_of(unheard)}. Restore it."] * bool(unheard)
+def _unpaired(audio: Files, labels: Files) -> Iterator[str]:
+    if unlabelled := [path for name, path in audio.items() if name not in labels]:
+        yield f"There are no labels for {some_of(unlabelled)}. Add them; a silent clip has an empty file."
+    if unheard := [path for name, path in labels.items() if name not in audio]:
+        yield f"There is no audio for {some_of(unheard)}. Restore it."
 
 
 def _read_clips(pairs: list[tuple[str, Path, Path | None]], audio: str, classes: int, faults: list[str]) -> list[Clip]:
