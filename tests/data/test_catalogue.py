@@ -11,7 +11,7 @@ import seldbench as api
 from seldbench import InputError
 from seldbench.data.catalogue import Catalogue
 from seldbench.data.simulation.corpus import simulate
-from tests.support import TINY, predictions_of
+from tests.support import BRIEF, TINY, predictions_of
 
 OWN = 'classes = ["dog", "door", "=1+1"]\ntrain = "train"\nvalidation = ["val/*"]\ntest = "test/*"\n'
 
@@ -106,7 +106,7 @@ def test_ones_own_folder_may_have_any_classes_lengths_rates_and_file_types(run, 
         soundfile.write(own / (path + suffix), soxr.resample(samples, 24_000, rate), rate)
         rows = (own / f"{path}.csv").read_text().splitlines(keepends=True)
         (own / f"{path}.csv").write_text("".join(row for row in rows if int(row.split(",")[0]) < seconds * 10))
-    finished = run("einv2", data=own)
+    finished = run("einv2", data=own, settings=BRIEF["settings"] | {"threshold": 0.001})
     assert ("|classes:3|" in finished.record.signature, api.load(finished.folder).classes[0]) == (True, "dog")
     assert predictions_of(finished)["take1-001.csv"].splitlines()[-1].startswith(b"42,")
 
