@@ -49,7 +49,7 @@ def load(
     path = weights_file(run)
     name = read_provenance(path).training.system
     # A stored name is only ever looked up among the installed systems, never taken for a file to run.
-    if model is None and name not in registry.names():
+    if model is None and not registry.is_registered(name):
         raise InputError(
             f"{path} holds {name!r}, which is not installed. Install it, or give file.py:name as the model."
         )

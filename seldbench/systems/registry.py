@@ -26,6 +26,10 @@ def names() -> list[str]:
     return list(_entries())
 
 
+def is_registered(name: str) -> bool:
+    return _key(name) in _entries()
+
+
 def get(name: str) -> "System":
     """By a registered name, or as `file.py:name`."""
     from seldbench.systems import loading
@@ -35,10 +39,10 @@ def get(name: str) -> "System":
         raise InputError(f"Say which system in {name} is meant, as in {name}:system.")
     if file:
         system = loading.from_file(file, attribute)
-        if _key(system.name) in _entries():
+        if is_registered(system.name):
             raise InputError(f"{name} is named {system.name!r}, which is already registered. Choose another name.")
         return system
-    if _key(name) not in _entries():
+    if not is_registered(name):
         raise unknown_name("system", name, names())
     entry, *others = _entries()[_key(name)]
     if others:

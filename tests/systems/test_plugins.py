@@ -155,6 +155,12 @@ def test_the_contract_catches_what_a_brief_run_would_not(plugin, old, new, messa
         api.check_system(plugin(old, new))
 
 
+def test_an_installed_plugins_weights_load_however_its_name_is_spelt(run, plugin, installed):
+    plugin('"tiny"', '"My_Net"')
+    installed("My_Net = tiny:system")
+    assert len(api.load(run("My_Net").folder, device="cpu").classes) == 14
+
+
 def test_broken_and_duplicate_plugins_are_reported_and_leave_the_others_working(seldbench, plugin, installed):
     plugin()
     installed("tiny = tiny:system", "broken = nowhere:system", "Phan = tiny:system", "other = tiny:system")
