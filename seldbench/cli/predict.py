@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from seldbench.cli.options import MODEL_OPTION, PATH, choice
+from seldbench.cli.options import DEVICE_OPTION, MODEL_OPTION, PATH, PRECISION_OPTION, choice
 
 
 @click.command()
@@ -16,8 +16,8 @@ from seldbench.cli.options import MODEL_OPTION, PATH, choice
 @click.option("--raw", is_flag=True, help="Also write NAME.npy: the outputs before any threshold.")
 @click.option("--overwrite", is_flag=True, help="Replace files that hold something else.")
 @MODEL_OPTION
-@click.option("--device", help="A torch device. [default: cuda if there is one, otherwise cpu]")
-@click.option("--precision", type=choice(["float32", "bf16"]), help="[default: bf16 where it is native]")
+@DEVICE_OPTION
+@PRECISION_OPTION
 def predict(
     run: Path,
     audio: tuple[Path, ...],

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from seldbench.cli.options import PATH, choice
+from seldbench.cli.options import DEVICE_OPTION, PATH, PRECISION_OPTION, choice
 from seldbench.data.splits import AUDIO_FORMATS, SPLIT_NAMES
 from seldbench.errors import InputError
 
@@ -23,8 +23,8 @@ from seldbench.errors import InputError
 @click.option("--scaler", type=PATH, help="The scaler of an authors' checkpoint. [default: fitted as they fit it]")
 @click.option("--init", type=PATH, metavar="RUN", help="Fine-tune the weights of this run.")
 @click.option("--pretrained", type=PATH, help="The checkpoint that a system starts from. [default: downloaded]")
-@click.option("--device", help="A torch device. [default: cuda if there is one, otherwise cpu]")
-@click.option("--precision", type=choice(["float32", "bf16"]), help="[default: bf16 where it is native]")
+@DEVICE_OPTION
+@PRECISION_OPTION
 @click.option("--out", type=PATH, default="runs", show_default=True, help="The folder that holds the runs.")
 def run(
     models: tuple[str, ...],

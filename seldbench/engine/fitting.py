@@ -16,7 +16,7 @@ from seldbench.engine.hardware import Hardware
 from seldbench.engine.jobs import Job
 from seldbench.engine.model import Chain, FeatureSource, Model
 from seldbench.engine.resuming import Snapshots
-from seldbench.engine.stage_model import StageModel
+from seldbench.engine.stage_model import StageModel, by_label
 from seldbench.engine.starts import Start
 from seldbench.engine.timings import Timings
 from seldbench.engine.training import Learner, class_prior, train
@@ -83,18 +83,18 @@ class Fitting:
     def _train(self, model: StageModel, needs_scaler: bool, title: str, checkpoint: Path) -> StageHistory:
         stage = model.stage
         training, validation = ([self._source(clip) for clip in clips] for clips in (self._training, self._validation))
-        with self._timings.of("features"):
-            inputs = [self.model.inputs(stage, source) for source in tracked("Inputs", training)]
-            if needs_scaler:
-                model.fit_scaler(inputs)
         learner: Learner = model
         predictions: Sequence[Callable[[], Tensor]]
-        if _trains_earlier(stage):
-            learner = Chain(self.model, stage.name)
-            inputs = [learner.inputs(source) for source in training]
-            predictions = [partial(self._output, stage, source) for source in validation]
-        else:
-            predictions = [partial(model.predict, self.model.inputs(stage, source)) for source in validation]
+        with self._timings.of("features"):
+            if needs_scaler and stage.input:
+                model.fit_scaler([[by_label(source(stage.input), stage.input)] for source in training])
+            if _trains_earlier(stage):
+                learner = Chain(self.model, stage.name)
+                inputs = [learner.inputs(source) for source in training]
+                predictions = [partial(self._output, stage, source) for source in validation]
+            else:
+                inputs = [self.model.inputs(stage, source) for source in tracked("Inputs", training)]
+                predictions = [partial(model.predict, self.model.inputs(stage, source)) for source in validation]
 
         def validate() -> dict[str, float]:
             references = self._dataset.labels(self._split.validation)

@@ -26,7 +26,6 @@ _MAX_BYTES = 256 * 2**20
 
 @dataclass(frozen=True)
 class Entry:
-    folder: Path
     record: Record
     predictions: dict[str, Events]
     seal: str  # a digest of both files' content, which ends the folder's name
@@ -61,7 +60,7 @@ def read_entry(folder: Path) -> Entry:
     stored = json.loads(files[1].read_text(encoding="utf-8-sig", errors="replace"))
     with _opened(files[0]) as archive:
         contents = {name: hashlib.sha256(archive.read(name)).hexdigest() for name in archive.namelist()}
-    return Entry(folder, record, predictions, digest(stored, contents)[:12])
+    return Entry(record, predictions, digest(stored, contents)[:12])
 
 
 def refuse_spraying(predictions: Mapping[str, Events], source: Path) -> None:
