@@ -7,6 +7,7 @@ from seldbench.errors import InputError
 from seldbench.version import __version__
 
 if TYPE_CHECKING:
+    from seldbench.engine.benchmarking import bench
     from seldbench.engine.contract import check_system
     from seldbench.engine.runs import run
     from seldbench.engine.weights import load
@@ -21,6 +22,7 @@ __all__ = [
     "InputError",
     "Score",
     "__version__",
+    "bench",
     "check_system",
     "direction_precision",
     "load",
@@ -32,6 +34,7 @@ _HOMES = {
     "Accumulator": "scoring.api",
     "Events": "events",
     "Score": "scoring.scores",
+    "bench": "engine.benchmarking",
     "check_system": "engine.contract",
     "direction_precision": "scoring.direction_classes",
     "load": "engine.weights",

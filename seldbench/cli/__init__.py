@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from seldbench.cli.bench import bench
 from seldbench.cli.check import check
 from seldbench.cli.compare import compare
 from seldbench.cli.data import data
@@ -37,7 +38,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run, predict, export, data, score, compare, check, submit, verify, list_systems, info],
+    commands=[run, predict, export, data, score, compare, bench, check, submit, verify, list_systems, info],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__)

@@ -18,7 +18,7 @@ from seldbench.engine.hardware import Hardware
 from seldbench.engine.model import Model
 from seldbench.engine.rehearsal import CPU, made_up_batch, rehearse
 from seldbench.engine.stage_model import on_device
-from seldbench.engine.training import TrainingStep
+from seldbench.engine.step import TrainingStep
 from seldbench.errors import InputError
 from seldbench.events import Events
 from seldbench.geometry import angle_between

@@ -14,6 +14,7 @@ from seldbench.systems.recipe import to_frames
 from seldbench.systems.system import Stage
 
 CHUNK_SECONDS = 4
+CHUNK_FRAMES = to_frames(CHUNK_SECONDS)
 
 
 def parameters_and_gflops(stages: Sequence[Stage]) -> tuple[int, float]:
@@ -22,6 +23,6 @@ def parameters_and_gflops(stages: Sequence[Stage]) -> tuple[int, float]:
     # Fused attention kernels hide their products from the counter; so does the path taken under no_grad.
     with torch.enable_grad(), sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
         for stage in model.stages.values():
-            blanks = [torch.zeros(1, to_frames(CHUNK_SECONDS), *shape) for shape in stage.input_shapes()]
+            blanks = [torch.zeros(1, CHUNK_FRAMES, *shape) for shape in stage.input_shapes()]
             stage(*on_device(stage.streams, blanks, model.hardware))
     return parameter_count(model), counter.get_total_flops() / 1e9

@@ -19,13 +19,18 @@ def describe_environment(hardware: Hardware, plugin_code: str) -> Environment:
         device=hardware.device.type,
         hardware=hardware.name,
         threads=torch.get_num_threads(),
+        processes=hardware.team.size,
         platform=f"{platform.system()} {platform.machine()}",
         versions={"seldbench": __version__, "python": platform.python_version(), **libraries},
-        code=digest(_code_digest(), plugin_code),
+        code=code_digest(plugin_code),
     )
 
 
+def code_digest(plugin_code: str) -> str:
+    return digest(_own_digest(), plugin_code)
+
+
 @cache
-def _code_digest() -> str:
+def _own_digest() -> str:
     package = Path(__file__).parents[1]
     return digest({path.relative_to(package).as_posix(): path.read_text("utf-8") for path in package.rglob("*.py")})

@@ -1,8 +1,8 @@
 """Training a job's stages in turn. A stage that feeds another is kept, and serves any system that has the same one."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
+from operator import call
 from pathlib import Path
 
 from torch import Tensor
@@ -19,11 +19,12 @@ from seldbench.engine.resuming import Snapshots
 from seldbench.engine.stage_model import StageModel, by_label
 from seldbench.engine.starts import Start
 from seldbench.engine.timings import Timings
-from seldbench.engine.training import Learner, class_prior, train
+from seldbench.engine.training import class_prior, train
 from seldbench.errors import InputError
 from seldbench.progress import say, tracked
 from seldbench.results.record import StageHistory
 from seldbench.storage import atomic, cache_folder, digest
+from seldbench.systems.labels import to_labels
 from seldbench.systems.overrides import describe
 from seldbench.systems.system import Stage
 
@@ -41,15 +42,14 @@ class Fitting:
         self._job, self._dataset, self._start, self._context, self._timings = job, dataset, start, context, timings
         self._split, self._source = job.folds, partial(feature_source, job, hardware)
         self._training, self._validation = dataset.training(self._split), dataset.folds(self._split.validation)
-        self.model = Model(dataset.classes, hardware)
+        self.model, self._team = Model(dataset.classes, hardware), hardware.team
 
     def run(self, work: Path) -> dict[str, StageHistory]:
         with self._timings.of("features"):
             # Of every stage and the test clips too, so that a bad file stops the run before it trains.
             kinds = dict.fromkeys(stage.input for stage in self._job.stages if stage.input)
-            for clip in tracked("Features", self._dataset.clips):
-                for features in kinds:
-                    self._source(clip)(features)
+            clips = tracked("Features", self._dataset.clips)
+            self._team.mapped(lambda clip: [len(self._source(clip)(features)) for features in kinds], clips)
         histories = {}
         for stage in self._job.stages:
             # Seeded alone, so that a stage is the same whichever others the system has.
@@ -62,20 +62,17 @@ class Fitting:
         stage, stages = model.stage, self._job.stages
         title = self._job.system.name + (f" ({stage.name})" if len(stages) > 1 else "")
         fresh = self._start.apply(model)
-        if not fresh and any(stage.name in later.earlier_names for later in stages if _trains_earlier(later)):
+        if not fresh and any(stage.name in later.earlier_names for later in stages if later.trains_earlier):
             return StageHistory(steps=0, selected_step=0, checkpoints=[])
-        kept = self._kept_path(stage) if stage is not stages[-1] and not _trains_earlier(stage) else None
-        if kept and kept.exists():
-            with suppress(InputError):
-                tensors, history = weights.read_tensors(kept), weights.read_facts(StageHistory, kept)
-                model.load_state_dict(tensors)
-                say(f"Reusing {title}, which an earlier run trained.")
-                return history.model_copy(update={"reused": True})
-            say(f"{kept} is damaged, so {title} is trained again.")
+        kept = self._kept_path(stage) if stage is not stages[-1] and not stage.trains_earlier else None
+        if kept and (found := self._team.decided(partial(_read_kept, kept, title))):
+            model.load_state_dict(found[0])
+            say(f"Reusing {title}, which an earlier run trained.")
+            return found[1].model_copy(update={"reused": True})
         history = self._train(model, "mean" in fresh, f"Training {title}", checkpoint)
         # From the history, which also counts the time before any interruption.
         self._timings.add("training", history.checkpoints[-1].seconds)
-        if kept:
+        if kept and self._team.is_leader:
             with atomic(kept) as draft:
                 weights.save(model, history, draft)
         return history
@@ -83,13 +80,12 @@ class Fitting:
     def _train(self, model: StageModel, needs_scaler: bool, title: str, checkpoint: Path) -> StageHistory:
         stage = model.stage
         training, validation = ([self._source(clip) for clip in clips] for clips in (self._training, self._validation))
-        learner: Learner = model
+        learner = self.model.learner(stage)
         predictions: Sequence[Callable[[], Tensor]]
         with self._timings.of("features"):
             if needs_scaler and stage.input:
                 model.fit_scaler([[by_label(source(stage.input), stage.input)] for source in training])
-            if _trains_earlier(stage):
-                learner = Chain(self.model, stage.name)
+            if isinstance(learner, Chain):
                 inputs = [learner.inputs(source) for source in training]
                 predictions = [partial(self._output, stage, source) for source in validation]
             else:
@@ -98,10 +94,11 @@ class Fitting:
 
         def validate() -> dict[str, float]:
             references = self._dataset.labels(self._split.validation)
-            activated = {name: predict() for name, predict in zip(references, predictions, strict=True)}
+            activated = dict(zip(references, self._team.mapped(call, predictions), strict=True))
             return stage.output.evaluate(references, activated, self._dataset.rules)
 
-        chunks = Chunks(self._training, inputs, stage.recipe)
+        labels = [to_labels(clip.events, clip.frames) for clip in self._training]
+        chunks = Chunks(list(zip(inputs, labels, strict=True)), stage.recipe, model.hardware)
         return train(learner, chunks, validate if validation else None, self._job.seed, title, Snapshots(checkpoint))
 
     def _output(self, stage: Stage, source: FeatureSource) -> Tensor:
@@ -118,5 +115,9 @@ class Fitting:
         return cache_folder() / "stages" / f"{digest(self._context, describe(parts), kinds, starts)}.safetensors"
 
 
-def _trains_earlier(stage: Stage) -> bool:
-    return stage.earlier is not None and not stage.earlier.frozen
+def _read_kept(path: Path, title: str) -> tuple[dict[str, Tensor], StageHistory] | None:
+    try:
+        return (weights.read_tensors(path), weights.read_facts(StageHistory, path)) if path.exists() else None
+    except InputError:
+        say(f"{path} is damaged, so {title} is trained again.")
+        return None

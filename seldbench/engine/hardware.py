@@ -1,25 +1,27 @@
 """The device, its precision, and the settings that make it fast and repeatable."""
 
-import ctypes
 import os
 import platform
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor, nn
 
+from seldbench.engine.team import Team
 from seldbench.errors import InputError, unknown_name
 
 PRECISIONS = ("float32", "bf16")
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
 @dataclass(frozen=True)
 class Hardware:
     device: torch.device
     precision: str = "float32"
+    compile: bool | None = None  # None leaves it to the length of training
+    plain: bool = False  # without any of our tuning, as the baseline of timings
+    team: Team = field(default_factory=Team)
 
     @property
     def name(self) -> str:
@@ -29,20 +31,23 @@ class Hardware:
 
     @property
     def has_fused_optimiser(self) -> bool:
-        return self.device.type in ("cpu", "cuda")
+        return self.device.type in ("cpu", "cuda") and not self.plain
 
     def place(self, module: nn.Module) -> None:
         module.to(self.device)
         # Asking this of the whole module fails on the weights of 3D convolutions.
         for parameter in module.parameters():
-            if parameter.dim() == 4:
+            if parameter.dim() == 4 and not self.plain:
                 parameter.data = parameter.data.to(memory_format=torch.channels_last)
 
     def send(self, tensor: Tensor) -> Tensor:
         """Copy to the device. For CUDA this does not wait for work that is already queued."""
-        if self.device.type == "cuda":
+        if self.device.type == "cuda" and tensor.is_cpu:
             return tensor.pin_memory().to(self.device, non_blocking=True)
         return tensor.to(self.device)
+
+    def synchronise(self) -> None:
+        torch.get_device_module(self.device).synchronize(self.device)
 
     def autocast(self) -> AbstractContextManager[object]:
         return torch.autocast(self.device.type, torch.bfloat16) if self.precision == "bf16" else nullcontext()
@@ -66,17 +71,20 @@ class Hardware:
             if on_cuda:
                 undo.enter_context(torch.cuda.device(self.device))
                 torch.cuda.manual_seed(seed)
-                undo.enter_context(_deterministic_cuda())
+                undo.enter_context(nullcontext() if self.plain else _deterministic_cuda())
             elif self.device.type != "cpu":
                 torch.manual_seed(seed)
             yield
 
 
-def choose_hardware(device: str | None = None, precision: str | None = None) -> Hardware:
+def choose_hardware(device: str | None = None, precision: str | None = None, compile: bool | None = None) -> Hardware:
     """By default CUDA if there is any, and bf16 where it is native: emulated, it is slower than float32."""
     # cuBLAS reads this once, when it starts, and is not repeatable without it.
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
     name = (device or ("cuda" if torch.cuda.is_available() else "cpu")).lower()
+    team = Team.launched()
+    if name == "cuda" and team.size > 1:
+        name = f"cuda:{team.local_rank}"
     try:
         chosen = torch.device(name)
         torch.ones(1, device=chosen).item()
@@ -85,15 +93,7 @@ def choose_hardware(device: str | None = None, precision: str | None = None) -> 
         raise InputError(f"The device {name!r} cannot be used ({reason}). Leave it out, or give cpu.") from error
     if precision is not None and precision not in PRECISIONS:
         raise unknown_name("precision", precision, PRECISIONS)
-    return Hardware(chosen, precision or ("bf16" if _has_native_bf16(chosen) else "float32"))
-
-
-def keep_freed_memory() -> None:
-    """Stop glibc from returning large blocks to the kernel, only to fault them in again on the next step."""
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_MAX, 0)
-        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
+    return Hardware(chosen, precision or ("bf16" if _has_native_bf16(chosen) else "float32"), compile, team=team)
 
 
 def _has_native_bf16(device: torch.device) -> bool:
@@ -107,9 +107,13 @@ def _has_native_bf16(device: torch.device) -> bool:
 def _deterministic_cuda() -> Iterator[None]:
     enabled = torch.are_deterministic_algorithms_enabled()
     warn_only = torch.is_deterministic_algorithms_warn_only_enabled()
+    fills = torch.utils.deterministic.fill_uninitialized_memory  # type: ignore[attr-defined]
     torch.use_deterministic_algorithms(True)
+    # Otherwise every new tensor is first written with NaN.
+    torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
     try:
         with torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True, allow_tf32=False):
             yield
     finally:
         torch.use_deterministic_algorithms(enabled, warn_only=warn_only)
+        torch.utils.deterministic.fill_uninitialized_memory = fills  # type: ignore[attr-defined]

@@ -1,7 +1,7 @@
 """A system's stages with their weights, from audio to events."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache, partial
+from functools import cache
 from os import PathLike
 from pathlib import Path
 
@@ -70,7 +70,7 @@ class Model(nn.Module):
         kept = []
         for samples, frames in segments(listened(audio, rate, fuma, gain_db, self.peaks), recipes):
             waveform = self.hardware.send(torch.from_numpy(samples))
-            kept.append(self.outputs(cache(partial(_extracted, waveform)))[last][frames].clone())
+            kept.append(self.outputs(extracting(waveform))[last][frames].clone())
         return torch.cat(kept)
 
     @property
@@ -96,6 +96,10 @@ class Model(nn.Module):
     def inputs(self, stage: Stage, source: FeatureSource) -> Inputs:
         """What a stage hears of one recording."""
         return _inputs(stage, source, self.outputs(source, stage.earlier_names))
+
+    def learner(self, stage: Stage) -> "StageModel | Chain":
+        """What a stage's loss trains."""
+        return Chain(self, stage.name) if stage.trains_earlier else self.stages[stage.name]
 
     def feeding(self, names: Iterable[str]) -> list[StageModel]:
         """The named stages and all that they depend on, in order."""
@@ -132,8 +136,8 @@ def parameter_count(module: nn.Module) -> int:
     return sum(parameter.numel() for parameter in module.parameters())
 
 
-def _extracted(waveform: Tensor, features: Features) -> Tensor:
-    return features.extract(waveform).cpu()
+def extracting(waveform: Tensor) -> FeatureSource:
+    return cache(lambda features: features.extract(waveform))
 
 
 def _inputs(stage: Stage, source: FeatureSource, outputs: dict[str, Tensor]) -> Inputs:

@@ -1,10 +1,14 @@
 """A run from end to end: data, training, prediction, score and record."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import asdict
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
+
+from torch import Tensor
 
 from seldbench.data.catalogue import Catalogue
 from seldbench.data.clips import refuse_leak
@@ -14,11 +18,13 @@ from seldbench.data.splits import Split
 from seldbench.engine import weights as weights_io
 from seldbench.engine.environment import describe_environment
 from seldbench.engine.fitting import Fitting, feature_source
-from seldbench.engine.hardware import Hardware, choose_hardware, keep_freed_memory
+from seldbench.engine.hardware import Hardware, choose_hardware
+from seldbench.engine.identity import Identity
 from seldbench.engine.jobs import Job, Request, plan
+from seldbench.engine.memory import explained_shortage, keep_freed_memory
 from seldbench.engine.model import Model, parameter_count
 from seldbench.engine.resuming import workplace
-from seldbench.engine.starts import read_start
+from seldbench.engine.speed import Effort, measure, training_rate
 from seldbench.engine.timings import Timings
 from seldbench.engine.weights import Provenance
 from seldbench.errors import InputError, some_of
@@ -26,12 +32,13 @@ from seldbench.layouts import write_events
 from seldbench.progress import say, tracked
 from seldbench.results import record as records
 from seldbench.results.display import marked_name
-from seldbench.results.record import Data, Folds, History, Origin, Record, Run, Training
+from seldbench.results.record import Folds, History, Origin, Record, Run, Speed, StageHistory, Training
 from seldbench.scoring.scores import score_events
-from seldbench.storage import digest, file_digest
 from seldbench.systems.overrides import describe
 
 PathName = str | PathLike[str]
+# For each figure of a record's speed.
+_TIMED_FRAMES, _TIMED_SECONDS, _TIMED_SHARE = 600, 10, 0.005
 
 
 def run(
@@ -50,6 +57,7 @@ def run(
     extra: Sequence[PathName] = (),
     device: str | None = None,
     precision: str | None = None,
+    compile: bool | None = None,
     out: PathName = "runs",
 ) -> Run:
     """Train a system, or load `weights`, and score it on the split's test data. A finished run is reused.
@@ -60,14 +68,26 @@ def run(
     paths = {name: Path(path).expanduser() for name, path in given.items() if path is not None}
     extras = [Path(path).expanduser() for path in ([extra] if isinstance(extra, str | PathLike) else extra)]
     request = Request(preset=preset, split=split, audio=audio, settings=settings or {}, extra=extras, **paths)
-    hardware = choose_hardware(device, precision)
+    hardware = choose_hardware(device, precision, compile)
     return run_jobs(plan([model], [seed], request), request, hardware, Path(out))[0]
 
 
 def run_jobs(jobs: Sequence[Job], request: Request, hardware: Hardware, out: Path) -> list[Run]:
     """Run jobs of one split and audio format in turn."""
+    for stage in (stage for job in jobs if not job.weights for stage in job.stages):
+        if stage.recipe.batch // stage.recipe.accumulate % hardware.team.size:
+            raise InputError(
+                f"{hardware.team.size} processes cannot share {stage.recipe.batch // stage.recipe.accumulate} chunks "
+                "equally. Start a number of processes that divides them, or set another batch."
+            )
     out.mkdir(parents=True, exist_ok=True)
     keep_freed_memory()
+    with hardware.team.joined(hardware.device):
+        dataset = open_data(jobs, request)
+        return [_Runner(job, dataset, hardware).run(out) for job in jobs]
+
+
+def open_data(jobs: Sequence[Job], request: Request) -> Dataset:
     first = jobs[0]
     split = Split((), (), first.folds.test) if first.weights else first.folds
     if request.data is None:
@@ -79,58 +99,64 @@ def run_jobs(jobs: Sequence[Job], request: Request, hardware: Hardware, out: Pat
         dataset = open_dataset(Catalogue(request.data), split, first.audio, request.extra)
     if not dataset.labels(split.test):
         say("The test audio has no labels, so there will be predictions and no score.")
-    return [_Runner(job, dataset, hardware).run(out) for job in jobs]
+    return dataset
+
+
+def say_reused(folder: Path) -> None:
+    say(f"Reusing the finished run in {folder}. Remove that folder to run it again.")
 
 
 class _Runner:
     def __init__(self, job: Job, dataset: Dataset, hardware: Hardware) -> None:
-        self.job, self.dataset, self.hardware = job, dataset, hardware
-        self.split = job.folds
-        self.test = dataset.folds(self.split.test)
-        trained_on = weights_io.read_provenance(job.weights).training.data if job.weights else None
-        self.data = Data.of(dataset, self.split, trained_on)
-        self.start = read_start(job, self.data, dataset.classes)
-        self.environment = describe_environment(hardware, job.system.code)
-        self.extras = {fold: f"{name} ({dataset.fingerprint([fold])})" for fold, name in dataset.extras.items()}
-        self.context = digest(
-            [
-                self.data.training_fingerprint,
-                self.extras,
-                dataset.classes,
-                dataset.rules.signature,
-                job.audio,
-                job.seed,
-            ],
-            [self.environment.code, self.environment.device, hardware.precision],
-        )
+        self.job, self.dataset, self.hardware, self.team = job, dataset, hardware, hardware.team
+        self.split, self.test = job.folds, dataset.folds(job.folds.test)
+        self.identity = Identity(job, dataset)
+        self.data, self.start = self.identity.data, self.identity.start
+        self.context = self.identity.context(hardware.device.type, hardware.precision, self.team.size)
         self.timings = Timings()
 
     def run(self, out: Path) -> Run:
-        folder = out / self._folder_name()
-        if folder.exists():
-            say(f"Reusing the finished run in {folder}. Remove that folder to run it again.")
+        folder, team = out / self.identity.folder_name(self.context), self.team
+        team.agree(folder.name)
+        if team.decided(folder.exists):
+            say_reused(folder)
         else:
             refuse_leak(self.test, self._heard_before(), self.job.weights or self.job.init)
-            with workplace(folder) as work:
-                if not folder.exists():  # unless another process has just made it
+            with workplace(folder) if team.is_leader else nullcontext(folder) as work:
+                if not team.decided(folder.exists):  # unless another process has just made it
                     self._make(folder, work)
-        return records.read_run(folder)
+        return team.decided(partial(records.read_run, folder))
 
     def _heard_before(self) -> tuple[str, ...]:
         return weights_io.read_provenance(self.job.weights).heard if self.job.weights else self.start.heard
 
     def _make(self, folder: Path, work: Path) -> None:
-        job, hardware, draft = self.job, self.hardware, work / ".draft"
+        job, hardware, draft, history = self.job, self.hardware, work / ".draft", None
         name = marked_name(job.system.name, job.system.fidelity)
         say(
             f"{name}, {job.preset} preset, {job.audio.upper()}, {job.split} split, seed {job.seed}, "
             f"on {hardware.name} ({hardware.device}, {hardware.precision})"
+            + f", in {self.team.size} processes"
+            * (self.team.size > 1)
         )
-        (draft / records.PREDICTIONS_FOLDER).mkdir(parents=True)
         with hardware.seeded(job.seed):
-            model, provenance = self._load(job.weights) if job.weights else self._train(work, draft)
-            weights_io.save(model, provenance, draft / records.WEIGHTS_FILE)
-            records.write_json(draft / records.RECORD_FILE, self._test(model, provenance.training, draft))
+            if job.weights:
+                model, provenance = self._load(job.weights)
+            else:
+                model, provenance, history = self._train(work)
+            with self.timings.of("prediction"), explained_shortage(job.stages[-1].recipe):
+                outputs = self.team.mapped(
+                    lambda clip: model.outputs(feature_source(job, hardware, clip)), tracked("Predicting", self.test)
+                )
+            if not self.team.is_leader:
+                return
+            (draft / records.PREDICTIONS_FOLDER).mkdir(parents=True)
+            by_clip = {clip.name: each for clip, each in zip(self.test, outputs, strict=True)}
+            record = self._test(model, by_clip, provenance.training, history, draft)
+        weights_io.save(model, provenance, draft / records.WEIGHTS_FILE)
+        if history:
+            records.write_json(draft / records.HISTORY_FILE, history)
+        records.write_json(draft / records.RECORD_FILE, record)
         draft.rename(folder)
 
     def _load(self, path: Path) -> tuple[Model, Provenance]:
@@ -142,11 +168,11 @@ class _Runner:
             )
         return weights_io.read_model(path, self.job.system, self.hardware), provenance
 
-    def _train(self, work: Path, draft: Path) -> tuple[Model, Provenance]:
+    def _train(self, work: Path) -> tuple[Model, Provenance, History]:
         job, start, training = self.job, self.start, self.dataset.training(self.split)
         heard = {mark for clip in (*training, *self.dataset.folds(self.split.validation)) for mark in clip.marks}
         fitting = Fitting(job, self.dataset, self.hardware, start, self.context, self.timings)
-        records.write_json(draft / records.HISTORY_FILE, History(stages=fitting.run(work)))
+        history = History(stages=fitting.run(work))
         settings, preset = describe(job.stages), describe(job.system.stages(job.preset, job.audio))
         augmentation = [name for stage in job.stages for name in stage.augmentation.names()]
         is_known = augmentation or start.augmentation is not None
@@ -162,7 +188,7 @@ class _Runner:
             folds=Folds(**asdict(self.split)),
             audio=job.audio,
             augmentation=tuple(dict.fromkeys([*(start.augmentation or ()), *augmentation])) if is_known else None,
-            outside_data=(*start.outside_data, *self.extras.values()),
+            outside_data=(*start.outside_data, *self.identity.extras.values()),
             started_from=start.started_from,
             parameters=parameter_count(fitting.model),
         )
@@ -173,14 +199,17 @@ class _Runner:
             heard=tuple(sorted(heard.union(start.heard))),
             peaks=(peaks[0], peaks[len(peaks) // 2], peaks[-1]) if peaks else None,
         )
-        return fitting.model, provenance
+        return fitting.model, provenance, history
 
-    def _test(self, model: Model, trained: Training, draft: Path) -> Record:
+    def _test(
+        self,
+        model: Model,
+        outputs: dict[str, dict[str, Tensor]],
+        trained: Training,
+        history: History | None,
+        draft: Path,
+    ) -> Record:
         with self.timings.of("prediction"):
-            outputs = {
-                clip.name: model.outputs(feature_source(self.job, self.hardware, clip))
-                for clip in tracked("Predicting", self.test)
-            }
             predictions = {name: model.decode(each[self.job.stages[-1].name]) for name, each in outputs.items()}
             for name, events in predictions.items():
                 write_events(draft / records.PREDICTIONS_FOLDER / f"{name}.csv", events)
@@ -206,14 +235,25 @@ class _Runner:
             folds=trained.folds.model_copy(update={"test": self.split.test}),
             precision=self.hardware.precision,
             weights_from=Origin(data=trained.data, split=trained.split) if self.job.weights else None,
-            environment=self.environment,
+            environment=describe_environment(self.hardware, self.job.system.code),
+            speed=self._speed(model, history.stages if history else {}),
             timings=self.timings,
         )
 
-    def _folder_name(self) -> str:
-        """Ends in a digest of all that decides the result, so that only the very same run is ever reused."""
-        job = self.job
-        origins = job.weights and file_digest(job.weights), self.start.digests
-        key = digest(job.system.name, describe(job.stages), self.data.fingerprint, self.context, origins)
-        name = job.system.name if job.audio == "foa" else f"{job.system.name}-{job.audio}"
-        return records.folder_name(name, job.preset, self.data, job.split, job.seed, key[:8])
+    def _speed(self, model: Model, histories: dict[str, StageHistory]) -> Speed:
+        """Training as it went, with its validation and saving. The rest is timed now, for a small share of the run."""
+        trained = {name: history for name, history in histories.items() if history.steps}
+        steps = [
+            (model.stages[name].stage.recipe, history.checkpoints[-1].seconds / history.steps)
+            for name, history in trained.items()
+        ]
+        frames = min(self.test[0].frames, _TIMED_FRAMES)
+        seconds = min(_TIMED_SECONDS, _TIMED_SHARE * sum(self.timings.values()))
+        return measure(
+            model,
+            Effort(warm_ups=0, least_calls=1, seconds=seconds),
+            batch_frames=frames,
+            clip_frames=frames,
+            train_chunks_per_s=training_rate(steps),
+            peak_memory_mb=max((each.peak_memory_mb or 0 for each in trained.values()), default=0) or None,
+        )

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from seldbench.engine.hardware import Hardware
+from seldbench.engine.tuning import tune
 from seldbench.systems.augmentation import Stream
 from seldbench.systems.features.base import Features
 from seldbench.systems.recipe import to_frames
@@ -31,13 +32,16 @@ class StageModel(nn.Module):
         self.stage, self.streams, self.dimensions, self.hardware = stage, streams, dimensions, hardware
         self.register_buffer("mean", torch.zeros(dimensions.bands, dimensions.channels))
         self.register_buffer("deviation", torch.ones(dimensions.bands, dimensions.channels))
-        self.network = stage.network.build(dimensions)
+        self.network = (stage.network.textbook() if hardware.plain else stage.network).build(dimensions)
+        if not hardware.plain:
+            tune(self.network, hardware)
         hardware.place(self)
 
     def forward(self, *inputs: Tensor) -> Tensor:
         """Raw outputs. Features come as batch, time, band, channel, which in memory is already channels-last."""
         if self.stage.input:
-            inputs = (((inputs[0] - self.mean) / self.deviation).permute(0, 3, 1, 2), *inputs[1:])
+            scaled = ((inputs[0] - self.mean) / self.deviation).permute(0, 3, 1, 2)
+            inputs = (scaled.contiguous() if self.hardware.plain else scaled, *inputs[1:])
         with self.hardware.autocast():
             return self.network(*inputs).float()
 
@@ -65,12 +69,12 @@ class StageModel(nn.Module):
         recipe, frames = self.stage.recipe, len(inputs[0])
         length = min(to_frames(recipe.chunk_seconds), frames)
         context = to_frames(recipe.context_seconds or 0)
-        hop = recipe.hop_frames
+        hop, at_once = recipe.hop_frames, recipe.batch // recipe.accumulate
         # Each chunk answers for the frames from `first`, and is moved inwards rather than padded at the ends.
         places = [(first, min(max(first - context, 0), frames - length)) for first in range(0, frames, hop)]
         kept = []
-        for index in range(0, len(places), recipe.batch):
-            group = places[index : index + recipe.batch]
+        for index in range(0, len(places), at_once):
+            group = places[index : index + at_once]
             chunks = [torch.stack([values[start : start + length] for _, start in group]) for values in inputs]
             outputs = self.stage.output.activate(self(*on_device(self.streams, chunks, self.hardware)))
             kept += [output[first - start :][:hop] for output, (first, start) in zip(outputs, group, strict=True)]

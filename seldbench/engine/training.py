@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,17 +13,14 @@ from torch import Tensor
 
 from seldbench.data.clips import Clip
 from seldbench.engine.batches import Chunks
-from seldbench.engine.model import Chain
+from seldbench.engine.memory import PeakMemory, explained_shortage, refuse_oversized
 from seldbench.engine.resuming import Snapshots
-from seldbench.engine.stage_model import Inputs, StageModel, on_device
-from seldbench.engine.winograd import use_winograd
+from seldbench.engine.stage_model import on_device
+from seldbench.engine.step import Learner, TrainingStep
 from seldbench.errors import InputError
 from seldbench.progress import progress, say
 from seldbench.results.record import Checkpoint, StageHistory
 from seldbench.scoring.scores import HIGHER_IS_BETTER
-from seldbench.systems.labels import Labels
-
-Learner = StageModel | Chain
 
 
 def class_prior(clips: Sequence[Clip], classes: int) -> tuple[float, ...]:
@@ -31,31 +29,18 @@ def class_prior(clips: Sequence[Clip], classes: int) -> tuple[float, ...]:
     return tuple((rows / sum(clip.frames for clip in clips)).clip(1e-4, 0.99).tolist())
 
 
-class TrainingStep:
-    """Learns from one batch at a given rate, and returns the loss without waiting for the device."""
+@contextmanager
+def prepared(model: Learner, chunks: Chunks, steps: int) -> Iterator[TrainingStep]:
+    """A step for these chunks, in a block where too large a batch gets a clear message."""
+    recipe, hardware = model.stage.recipe, model.hardware
 
-    def __init__(self, model: Learner) -> None:
-        self._model, hardware = model, model.hardware
-        if (hardware.device.type, hardware.precision) == ("cpu", "float32"):
-            use_winograd(model)
-        self._parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
-        decay = model.stage.recipe.weight_decay
-        self.optimiser = torch.optim.AdamW(self._parameters, weight_decay=decay, fused=hardware.has_fused_optimiser)
+    def forward(count: int) -> Tensor:
+        return model.eval()(*on_device(model.streams, chunks.stacked([(0, 0)] * count)[0], hardware))
 
-    def __call__(self, inputs: Inputs, labels: Labels, rate: float) -> Tensor:
-        model, stage, hardware = self._model, self._model.stage, self._model.hardware
-        inputs, labels = on_device(model.streams, inputs, hardware), Labels(*map(hardware.send, labels))
-        inputs, mixture = stage.augmentation.apply(model.streams, inputs, labels)
-        outputs, classes = model(*inputs), model.dimensions.classes
-        losses = [share * stage.output.loss(outputs, stage.output.encode(each, classes)) for share, each in mixture]
-        loss = sum(losses[1:], losses[0])
-        loss.backward()
-        if stage.recipe.clip_norm:
-            torch.nn.utils.clip_grad_norm_(self._parameters, stage.recipe.clip_norm, foreach=True)
-        self.optimiser.param_groups[0]["lr"] = rate
-        self.optimiser.step()
-        self.optimiser.zero_grad()
-        return loss.detach()
+    with hardware.seeded(0):
+        refuse_oversized(forward, recipe, hardware)
+    with explained_shortage(recipe):
+        yield TrainingStep(model.train(), steps)
 
 
 @dataclass
@@ -80,36 +65,44 @@ def train(
     snapshots: Snapshots | None = None,
 ) -> StageHistory:
     """Fit the model, and leave it with the weights that did best in validation, or the last ones if there is none."""
-    recipe, hardware = model.stage.recipe, model.hardware
-    steps, learn, state = recipe.total_steps(len(chunks)), TrainingStep(model), _State(torch.zeros(()))
-    if stored := snapshots and snapshots.load():
-        model.load_state_dict(stored["weights"])
-        learn.optimiser.load_state_dict(stored["optimiser"])
-        hardware.restore_generators(stored["generators"])
-        state = _State(**stored["state"])
-        say(f"{title}: resuming at step {state.step} of {steps}.")
-    state.loss = state.loss.to(hardware.device)
-    batches, started = chunks.batches(seed, state.step), time.perf_counter() - state.seconds
-    model.train()
-    with progress(title, steps, state.step) as bar:
-        while state.step < steps:
-            state.loss += learn(*next(batches), recipe.rate(state.step, steps))
-            state.step, state.seconds = state.step + 1, time.perf_counter() - started
-            is_checkpoint = state.step % recipe.validate_every == 0 or state.step == steps
-            saves = snapshots and (snapshots.is_due or state.step == steps)
-            if (is_checkpoint or saves) and not state.loss.isfinite():
-                raise InputError(f"{title}: the loss diverged by step {state.step}. Try a lower --set learning_rate.")
-            if is_checkpoint:
-                bar.note = _checkpoint(model, state, validate() if validate else None)
-                model.train()
-            if snapshots and saves:
-                parts = {"weights": model.state_dict(), "optimiser": learn.optimiser.state_dict()}
-                snapshots.save(parts | {"generators": hardware.generators(), "state": vars(state)})
-            bar.advance()
+    recipe, hardware, team = model.stage.recipe, model.hardware, model.hardware.team
+    steps, state = recipe.total_steps(len(chunks)), _State(torch.zeros(()))
+    with prepared(model, chunks, steps) as learn, PeakMemory(hardware) as memory:
+        if stored := snapshots and team.decided(snapshots.load):
+            model.load_state_dict(stored["weights"])
+            learn.optimiser.load_state_dict(stored["optimiser"])
+            hardware.restore_generators(stored["generators"])
+            state = _State(**stored["state"])
+            say(f"{title}: resuming at step {state.step} of {steps}.")
+        state.loss = state.loss.to(hardware.device)
+        batches, started = chunks.batches(seed, state.step), time.perf_counter() - state.seconds
+        with progress(title, steps, state.step) as bar:
+            while state.step < steps:
+                state.loss += learn(*next(batches), recipe.rate(state.step, steps))
+                state.step += 1
+                is_checkpoint = state.step % recipe.validate_every == 0 or state.step == steps
+                saves = snapshots and team.is_leader and (snapshots.is_due or state.step == steps)
+                if (is_checkpoint or saves) and not state.loss.isfinite():
+                    raise InputError(
+                        f"{title}: the loss diverged by step {state.step}. Try a lower --set learning_rate."
+                    )
+                state.seconds = time.perf_counter() - started
+                if is_checkpoint:
+                    team.take_leaders_statistics(model)
+                    bar.note = _checkpoint(model, state, validate() if validate else None)
+                    model.train()
+                if snapshots and saves:
+                    parts = {"weights": model.state_dict(), "optimiser": learn.optimiser.state_dict()}
+                    snapshots.save(parts | {"generators": hardware.generators(), "state": vars(state)})
+                bar.advance()
     if state.best_weights:
         model.load_state_dict(state.best_weights)
-    checkpoints = [Checkpoint(**each) for each in state.checkpoints]
-    return StageHistory(steps=steps, selected_step=state.best_step or steps, checkpoints=checkpoints)
+    return StageHistory(
+        steps=steps,
+        selected_step=state.best_step or steps,
+        checkpoints=[Checkpoint(**each) for each in state.checkpoints],
+        peak_memory_mb=memory.megabytes,
+    )
 
 
 def _checkpoint(model: Learner, state: _State, metrics: dict[str, float] | None) -> str:

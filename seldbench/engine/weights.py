@@ -12,6 +12,7 @@ from safetensors.torch import save as serialised
 from torch import Tensor, nn
 
 from seldbench.engine.hardware import Hardware, choose_hardware
+from seldbench.engine.memory import keep_freed_memory
 from seldbench.engine.model import Model
 from seldbench.errors import InputError
 from seldbench.results.record import WEIGHTS_FILE, Kind, Stored, Training, parse
@@ -53,6 +54,7 @@ def load(
         raise InputError(
             f"{path} holds {name!r}, which is not installed. Install it, or give file.py:name as the model."
         )
+    keep_freed_memory()
     return read_model(path, registry.get(model or name), choose_hardware(device, precision))
 
 

@@ -31,19 +31,16 @@ def _transforms() -> list[Tensor]:
 _OUTPUTS, _KERNEL, _PATCHES = _transforms()
 
 
-def use_winograd(network: nn.Module) -> None:
-    """Switch the convolutions that gain. Weights keep their names, and prediction keeps torch's own kernel."""
-    for module in network.modules():
-        if type(module) is nn.Conv2d and min(module.in_channels, module.out_channels) >= _LEAST_CHANNELS:
-            is_plain = module.stride == module.padding == module.dilation == (1, 1) and module.padding_mode == "zeros"
-            if is_plain and module.weight.shape[1:] == (module.in_channels, 3, 3):
-                module.__class__ = _Conv2d
+class TiledConv2d(nn.Conv2d):
+    """Prediction, and convolutions that would not gain, keep torch's own kernel."""
 
-
-class _Conv2d(nn.Conv2d):
     def forward(self, maps: Tensor) -> Tensor:
         frames, bands = maps.shape[-2:]
-        if not self.training or frames % _TILE or bands % _TILE or frames * bands * self.out_channels < _LEAST_VALUES:
+        is_plain = self.stride == self.padding == self.dilation == (1, 1) and self.padding_mode == "zeros"
+        fits = is_plain and self.weight.shape[1:] == (self.in_channels, 3, 3) and not (frames % _TILE or bands % _TILE)
+        is_wide = min(self.in_channels, self.out_channels) >= _LEAST_CHANNELS
+        gains = self.training and is_wide and frames * bands * self.out_channels >= _LEAST_VALUES
+        if not (fits and gains) or torch.compiler.is_compiling():
             return super().forward(maps)
         outputs = _Convolution.apply(maps, self.weight)
         return outputs if self.bias is None else outputs + self.bias[:, None, None]

@@ -9,6 +9,7 @@ from seldbench.data import official
 from seldbench.results.published import published_rivals
 from seldbench.results.record import METRICS, Record, Training
 from seldbench.results.rows import Group, Row, ranked
+from seldbench.results.speeds import typical_speed
 from seldbench.scoring.uncertainty import estimates, holm
 from seldbench.storage import digest
 
@@ -35,7 +36,11 @@ def contestant(record: Record) -> tuple[str, ...]:
 
 def circumstances(record: Record) -> tuple[str, ...]:
     environment = record.environment
-    return (environment.device, str(record.precision), f"code {environment.code[:8]}") if environment else ()
+    if not environment:
+        return ()
+    # Batch norm sees only its own process's share of a batch.
+    processes = [f"{environment.processes} processes"] * (environment.processes > 1)
+    return environment.device, str(record.precision), f"code {environment.code[:8]}", *processes
 
 
 def distinct(records: Iterable[Record]) -> list[Record]:
@@ -77,7 +82,7 @@ def _group(records: list[Record], unverified: Sequence[Record]) -> Group:
 
 
 def _row(runs: list[Record], is_ambiguous: bool, is_unverified: bool) -> Row:
-    first = runs[0]
+    first, (speed, machine) = runs[0], typical_speed(runs)
     return Row(
         system=first.system,
         fidelity=first.fidelity,
@@ -87,6 +92,8 @@ def _row(runs: list[Record], is_ambiguous: bool, is_unverified: bool) -> Row:
         spread=spread(runs),
         stages=_stage_means(runs),
         parameters=first.parameters,
+        speed=speed,
+        machine=machine,
         audio=first.audio,
         train_folds=first.folds.train,
         augmentation=first.augmentation,

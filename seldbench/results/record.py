@@ -45,6 +45,7 @@ class StageHistory(Stored):
     selected_step: int
     checkpoints: list[Checkpoint]
     reused: bool = False  # whether another run trained it
+    peak_memory_mb: float | None = None
 
 
 class History(Stored):
@@ -120,9 +121,32 @@ class Environment(Stored):
     device: str
     hardware: str
     threads: int
+    processes: int = 1
     platform: str
     versions: dict[str, str]
     code: str  # a digest of seldbench's source, which tells apart checkouts of one version
+
+
+class Latency(Stored):
+    """Milliseconds for one 4 s chunk. A percentile is None without the samples to place it."""
+
+    median: float
+    p95: float | None
+    p99: float | None
+    samples: int
+
+
+class Speed(Stored):
+    """A chunk is 4 s of audio, whatever length the system takes at once."""
+
+    gflops: float
+    peak_memory_mb: float | None  # in training
+    train_chunks_per_s: float | None
+    infer_chunks_per_s: float  # from features
+    latency_ms: Latency  # from the waveform
+    network_latency_ms: Latency  # from features
+    real_time_factor: float  # seconds of work for a second of audio, from the waveform to events
+    hears_seconds: float  # the most audio, from a frame's start on, that its answer waits for
 
 
 class Origin(Stored):
@@ -141,6 +165,7 @@ class Record(Training):
     environment: Environment | None = None
     finished: str
     timings: dict[str, float] = {}
+    speed: Speed | None = None
     unscored_rows: dict[str, int]
     recordings: dict[str, dict[str, float | list[float]]]  # lists are by class, for a macro average
     stages: dict[str, dict[str, float]] = {}  # the test metrics of each stage before the last

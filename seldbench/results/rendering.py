@@ -14,8 +14,10 @@ from seldbench.results.display import latex_text, markdown_text, plain_text, spr
 from seldbench.results.record import METRICS
 from seldbench.results.rows import Group, Row
 from seldbench.results.sheets import Sheet, to_sheet
+from seldbench.results.speeds import speed_sheet
 
 _TERMINAL_PROSE_WIDTH = 118
+_SPEED_COLUMNS = ("gflops", "peak_memory_mb", "train_chunks_per_s", "infer_chunks_per_s", "real_time_factor")
 
 
 def render(groups: Sequence[Group], style: str = "table") -> str:
@@ -23,7 +25,7 @@ def render(groups: Sequence[Group], style: str = "table") -> str:
         return json.dumps([asdict(group) | {"rows": list(map(_row_json, group.rows))} for group in groups], indent=1)
     if style == "csv":
         return _csv(groups)
-    sheets = [to_sheet(group) for group in groups]
+    sheets = [sheet for group in groups for sheet in (to_sheet(group), speed_sheet(group)) if sheet]
     if style == "html":
         return _html(sheets)
     return "\n\n".join(map({"table": terminal, "markdown": markdown, "latex": latex}[style], sheets))
@@ -77,7 +79,11 @@ def _html(sheets: Sequence[Sheet]) -> str:
 
 
 def _row_json(row: Row) -> dict[str, Any]:
-    return asdict(row) | {"is_significant": row.is_significant, "marks": row.marks()}
+    return asdict(row) | {
+        "speed": row.speed and row.speed.model_dump(),
+        "is_significant": row.is_significant,
+        "marks": row.marks(),
+    }
 
 
 def _csv(groups: Sequence[Group]) -> str:
@@ -103,6 +109,9 @@ def _csv_line(group: Group, row: Row, rank: int) -> dict[str, Any]:
         "significant": row.is_significant,
         "seeds": len(row.seeds) or None,
         "parameters": row.parameters,
+        **{name: getattr(row.speed, name, None) for name in _SPEED_COLUMNS},
+        "latency_ms": row.speed and row.speed.latency_ms.median,
+        "machine": row.machine,
         "trained_on": _joined(row.train_folds),
         "augmentation": _joined(row.augmentation),
         "outside_data": _joined(row.outside_data),

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from seldbench.results.record import EXTERNAL
+from seldbench.results.record import EXTERNAL, Speed
 from seldbench.scoring.uncertainty import Intervals
 
 PUBLISHED = "published"
@@ -24,6 +24,8 @@ class Row:
     is_leader: bool = False  # the best row that has counts, which the others are tested against
     p_value: float | None = None  # of the gap in SELD
     parameters: int | None = None
+    speed: Speed | None = None
+    machine: str = ""  # where the speed was measured
     audio: str | None = None
     train_folds: tuple[str, ...] | None = None
     augmentation: tuple[str, ...] | None = None

@@ -40,6 +40,9 @@ class MSDFnetSettings(TrackAttention):
     def build(self, dimensions: Dimensions) -> nn.Module:
         return MSDFnet(self, dimensions)
 
+    def textbook(self) -> Self:
+        return self.but(textbook_ema=True)
+
 
 class SqueezeExcitation(nn.Module):
     def __init__(self, channels: int, squeeze: int) -> None:

@@ -30,6 +30,7 @@ class Recipe(Settings):
     # Heard on each side of the part of a chunk that is kept, when predicting.
     context_seconds: Seconds | None = None
     batch: int = Field(gt=0, le=65_536)
+    accumulate: PositiveInt = 1  # the parts in which a batch passes through the network
     epochs: PositiveInt | None = None
     steps: PositiveInt | None = None  # overrides epochs
     learning_rate: PositiveFloat
@@ -46,6 +47,8 @@ class Recipe(Settings):
     def _is_consistent(self) -> Self:
         if self.steps is None and self.epochs is None:
             raise ValueError("either steps or epochs is needed")
+        if self.batch % self.accumulate:
+            raise ValueError(f"accumulate must divide the batch of {self.batch}")
         shares = [share for share, _ in self.schedule]
         if shares[:1] != [0] or shares[-1] > 1 or any(a >= b for a, b in pairwise(shares)):
             raise ValueError("the schedule's shares must rise from 0 to at most 1")

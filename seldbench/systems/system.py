@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from torch import Tensor, nn
 
@@ -40,6 +40,10 @@ class Network(Settings):
         Its arguments are any features, as batch, channel, time, band, and then any earlier stages' outputs.
         """
 
+    def textbook(self) -> Self:
+        """The settings without any rewrite for speed, which `bench --plain` times."""
+        return self
+
 
 class EarlierStages(Settings):
     stages: tuple[str, ...]
@@ -70,6 +74,10 @@ class Stage:
     @property
     def earlier_names(self) -> tuple[str, ...]:
         return self.earlier.stages if self.earlier else ()
+
+    @property
+    def trains_earlier(self) -> bool:
+        return self.earlier is not None and not self.earlier.frozen
 
 
 Presets = Mapping[str, tuple[Stage, ...]]

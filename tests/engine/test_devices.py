@@ -12,7 +12,7 @@ from seldbench.engine.hardware import Hardware, _deterministic_cuda, choose_hard
 from seldbench.engine.model import Model
 from seldbench.engine.rehearsal import made_up_batch
 from seldbench.engine.stage_model import on_device
-from seldbench.engine.training import TrainingStep
+from seldbench.engine.step import TrainingStep
 from seldbench.systems import registry
 from seldbench.systems.augmentation import Augmentation
 from seldbench.systems.features.log_mel import LogMel

@@ -20,7 +20,7 @@ import pytest
 from seldbench import InputError
 from seldbench.data.simulation import corpus
 from seldbench.engine import resuming
-from seldbench.engine.training import TrainingStep
+from seldbench.engine.step import TrainingStep
 from tests.support import TINY, predictions_of, rewrite_audio
 
 pytestmark = pytest.mark.usefixtures("empty_cache")

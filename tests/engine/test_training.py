@@ -17,6 +17,7 @@ from seldbench.engine.model import Model
 from seldbench.engine.stage_model import by_label
 from seldbench.systems import quick, registry
 from seldbench.systems.overrides import override
+from seldbench.systems.labels import to_labels
 from tests.support import events, open_folds
 
 CPU = Hardware(torch.device("cpu"))
@@ -26,12 +27,17 @@ def stage_of(name, **changes):
     return override(registry.get(name).stages("quick"), changes)[0]
 
 
+def chunks_of(clips, inputs, recipe):
+    labels = [to_labels(clip.events, clip.frames) for clip in clips]
+    return Chunks(list(zip(inputs, labels, strict=True)), recipe, CPU)
+
+
 @pytest.fixture
 def examples(tiny_data):
     def examples(stage, folds):
         clips = open_folds(tiny_data, folds).clips
         inputs = [[by_label(cached_features(clip, CPU, stage.input), stage.input)] for clip in clips]
-        return inputs, Chunks(clips, inputs, stage.recipe)
+        return inputs, chunks_of(clips, inputs, stage.recipe)
 
     return examples
 
@@ -45,14 +51,14 @@ def numbered_clip(frames):
 @pytest.mark.parametrize("hop", [0.1, 2, None])
 def test_chunks_keep_inputs_and_labels_aligned_even_for_short_clips(hop):
     clips, inputs = zip(*map(numbered_clip, (7, 20, 55)), strict=True)
-    for (values,), labels in islice(Chunks(clips, inputs, quick.recipe(5).but(chunk_hop_seconds=hop)).batches(0), 3):
+    for (values,), labels in islice(chunks_of(clips, inputs, quick.recipe(5).but(chunk_hop_seconds=hop)).batches(0), 3):
         assert values.shape == (16, 20, 4, 1, 1)
         assert torch.equal(values[:, :, 3, 0].long(), labels.classes)
 
 
 def test_an_epoch_covers_every_frame():
     clip, inputs = numbered_clip(55)
-    chunks = Chunks([clip], [inputs], quick.recipe(5).but(chunk_hop_seconds=2, batch=3))
+    chunks = chunks_of([clip], [inputs], quick.recipe(5).but(chunk_hop_seconds=2, batch=3))
     assert len(chunks) == 3
     assert next(chunks.batches(0))[1].classes.unique().tolist() == list(range(55))
 

@@ -5,7 +5,7 @@ import torch
 from hypothesis import given, settings, strategies
 from torch import nn
 
-from seldbench.engine.winograd import use_winograd
+from seldbench.engine.winograd import TiledConv2d
 
 tiles = strategies.integers(16, 24)
 
@@ -14,7 +14,7 @@ def twins(inputs, outputs, kernel=3, **options):
     torch.manual_seed(0)
     usual = nn.Conv2d(inputs, outputs, kernel, **{"padding": 1} | options)
     tuned = deepcopy(usual)
-    use_winograd(tuned)
+    tuned.__class__ = TiledConv2d
     return tuned, usual
 
 
