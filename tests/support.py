@@ -27,6 +27,7 @@ ALL_STAGES = [
 ALL_FEATURES = list(dict.fromkeys(stage.input for _, stage in ALL_STAGES if stage.input))
 # Without the prior, a barely trained network predicts something.
 BRIEF = {"preset": "quick", "settings": {"steps": 4, "batch": 4, "validate_every": 2, "start_at_prior": False}}
+BRIEF_OPTIONS = ["--preset", "quick", *(f"--set={key}={value}" for key, value in BRIEF["settings"].items())]
 
 
 def open_folds(root, folds, audio="foa"):

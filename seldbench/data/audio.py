@@ -21,7 +21,7 @@ SPEED_OF_SOUND = 343
 AUDIO_SUFFIXES = (".wav", ".flac", ".ogg", ".oga", ".w64", ".rf64")
 FUMA_SUFFIX = ".amb"  # such files are B-format by definition
 _RATES = range(8000, 384_001)
-_BLOCK = 100 * FRAME_SAMPLES
+_BLOCK, _USUAL_CLIP = 100 * FRAME_SAMPLES, 600 * FRAME_SAMPLES
 # What programs that write to a pipe put in a WAV header in place of its length.
 _UNKNOWN_LENGTH = 0x7FFF0000
 
@@ -36,7 +36,8 @@ def label_frames(samples: int) -> int:
 def read_audio(path: Path, channels: int | None = CHANNELS) -> Samples:
     """Samples by channels, at our rate."""
     with opened(path, channels) as file:
-        return np.concatenate(list(resampled(blocks(file), file.samplerate)))
+        first, *others = resampled(blocks(file, _USUAL_CLIP), file.samplerate)
+        return np.concatenate([first, *others]) if others else first
 
 
 @contextmanager
@@ -61,11 +62,11 @@ def is_cut_short(file: soundfile.SoundFile) -> bool:
     return bool(sizes and int(sizes[2]) < int(sizes[1]) < _UNKNOWN_LENGTH)
 
 
-def blocks(file: soundfile.SoundFile) -> Iterator[Samples]:
+def blocks(file: soundfile.SoundFile, size: int = _BLOCK) -> Iterator[Samples]:
     """From the start, at the file's own rate."""
     file.seek(0)
     is_16_bit = file.subtype == "PCM_16"
-    while len(block := file.read(_BLOCK, "int16" if is_16_bit else "float32", always_2d=True)):
+    while len(block := file.read(size, "int16" if is_16_bit else "float32", always_2d=True)):
         # The same values as libsndfile's own conversion, several times sooner.
         yield np.multiply(block, np.float32(2**-15), dtype=np.float32) if is_16_bit else _finite(block, file.name)
 

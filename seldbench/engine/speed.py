@@ -78,7 +78,9 @@ def measure(
         infer_chunks_per_s=batch_frames / CHUNK_FRAMES / float(np.median(from_features(batch_frames))),
         latency_ms=latency(from_waveform(CHUNK_FRAMES, effort)),
         network_latency_ms=latency(from_features(CHUNK_FRAMES)),
-        real_time_factor=float(np.median(from_waveform(clip_frames, Effort(0, 1, effort.seconds)))) * FRAMES_PER_SECOND / clip_frames,
+        real_time_factor=float(np.median(from_waveform(clip_frames, Effort(0, 1, effort.seconds))))
+        * FRAMES_PER_SECOND
+        / clip_frames,
         hears_seconds=hears_seconds(stages),
     )
 

@@ -16,8 +16,8 @@ from seldbench.engine.hardware import Hardware
 from seldbench.engine.model import Model
 from seldbench.engine.stage_model import by_label
 from seldbench.systems import quick, registry
-from seldbench.systems.overrides import override
 from seldbench.systems.labels import to_labels
+from seldbench.systems.overrides import override
 from tests.support import events, open_folds
 
 CPU = Hardware(torch.device("cpu"))

@@ -74,13 +74,19 @@ class SpectralFeatures(Features):
 
     def spectra(self, audio: Tensor) -> Iterator[Tensor]:
         """Blocks of channel, time, bin: centred Hann windows, with the ends reflected."""
-        labels = label_frames(len(audio))
-        whole = functional.pad(audio.T, (0, labels * FRAME_SAMPLES - len(audio)))
-        segments = functional.pad(whole, (self.fft // 2, self.fft // 2), mode="reflect").unfold(1, self.fft, self.hop)
+        total, half, step = label_frames(len(audio)) * FRAME_SAMPLES, self.fft // 2, block_frames(audio) * self.hop
         margin = self.fft - self.window
         taper = functional.pad(torch.hann_window(self.window), (margin // 2, margin - margin // 2)).to(audio)
-        for block in segments[:, : labels * self.frames_per_label].split(block_frames(audio), dim=1):
-            yield torch.fft.rfft(block * taper)
+        # Padding and transposing a block at a time keeps those copies in the cache too.
+        for first in range(0, total, step):
+            end = min(first + step, total)
+            start, stop = max(first - half, 0), min(end + half, total)
+            samples = torch.stack(audio[start:stop].unbind(1))
+            if missing := stop - start - samples.shape[1]:
+                samples = functional.pad(samples, (0, missing))
+            if stop - start < end - first + self.fft:
+                samples = functional.pad(samples, (start - first + half, end + half - stop), mode="reflect")
+            yield torch.fft.rfft(samples.unfold(1, self.fft, self.hop)[:, : (end - first) // self.hop] * taper)
 
 
 def block_frames(values: Tensor) -> int:

@@ -21,13 +21,14 @@ from seldbench.systems.features.base import (
     to_decibels_,
     turned_foa,
 )
-from seldbench.systems.features.mel import mel_bank
+from seldbench.systems.features.mel import MelBank
 from seldbench.systems.turns import Turns, picked
 
 _PAIRS = list(combinations(range(CHANNELS), 2))
 
 
 class LogMel(SpectralFeatures):
+    version: ClassVar[int] = 2
     level_channels: ClassVar[int] = CHANNELS
 
     bands: int = Field(gt=0, le=1024)
@@ -42,7 +43,7 @@ class LogMel(SpectralFeatures):
         return self
 
     def extract(self, audio: Tensor) -> Tensor:
-        bank = torch.from_numpy(mel_bank(self.fft, self.bands, self.low_hz, self.high_hz)).to(audio)
+        bank = MelBank(self.fft, self.bands, self.low_hz, self.high_hz, audio)
         features = torch.cat([self._per_band(block, bank) for block in self.spectra(audio)], dim=1)
         levels = to_decibels_(features[LEVELS])
         if self.range_db is not None:
@@ -50,7 +51,7 @@ class LogMel(SpectralFeatures):
         return features.permute(1, 2, 0).contiguous()
 
     @abstractmethod
-    def _per_band(self, spectra: Tensor, bank: Tensor) -> Tensor:
+    def _per_band(self, spectra: Tensor, bank: MelBank) -> Tensor:
         """The four powers and then the spatial channels, as channel, time, band."""
 
 
@@ -69,7 +70,7 @@ class LogMelIntensity(LogMel):
     def for_mic(self) -> "LogMelGCC":
         return LogMelGCC(**self.model_dump(include=set(LogMel.model_fields)))
 
-    def _per_band(self, spectra: Tensor, bank: Tensor) -> Tensor:
+    def _per_band(self, spectra: Tensor, bank: MelBank) -> Tensor:
         real, imaginary = parts_of(spectra)
         power = (real * real).addcmul_(imaginary, imaginary)
         intensity = (real[0] * real[1:]).addcmul_(imaginary[0], imaginary[1:])
@@ -77,7 +78,7 @@ class LogMelIntensity(LogMel):
         # Adding x and y first keeps the result the same, to the bit, when they are swapped.
         total = (x + y).add_(z)
         scale = total.sqrt_() if self.intensity_over == "length" else total.div_(3).add_(power[0])
-        return torch.cat([power, intensity.div_(scale.add_(self.epsilon))]) @ bank
+        return bank(torch.cat([power, intensity.div_(scale.add_(self.epsilon))]))
 
 
 class LogMelGCC(LogMel):
@@ -100,7 +101,7 @@ class LogMelGCC(LogMel):
         correlations = torch.where((first > second)[:, None, None], mirrored, correlations)
         return torch.cat([picked(features[..., LEVELS], capsules), correlations], dim=-1)
 
-    def _per_band(self, spectra: Tensor, bank: Tensor) -> Tensor:
+    def _per_band(self, spectra: Tensor, bank: MelBank) -> Tensor:
         real, imaginary = parts_of(spectra)
         power = (real * real).addcmul_(imaginary, imaginary)
         scale = power.clamp(min=1e-30).rsqrt_()
@@ -108,7 +109,7 @@ class LogMelGCC(LogMel):
         pairs = [crossed(real[first:], imaginary[first:]) for first in range(CHANNELS - 1)]
         cosines, sines = (torch.from_numpy(each).to(power) for each in _lag_bases(self.fft, self.bands))
         in_phase, quadrature = (torch.cat(each) for each in zip(*pairs, strict=True))
-        return torch.cat([power @ bank, in_phase @ cosines - quadrature @ sines])
+        return torch.cat([bank(power), in_phase @ cosines - quadrature @ sines])
 
 
 @cache

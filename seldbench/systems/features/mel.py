@@ -1,6 +1,10 @@
 """The mel filter bank: Slaney's scale and area normalisation, as librosa has by default."""
 
+from functools import cache
+
 import numpy as np
+import torch
+from torch import Tensor
 
 from seldbench.data.audio import SAMPLE_RATE
 from seldbench.geometry import Floats
@@ -17,6 +21,27 @@ def mel_bank(fft: int, bands: int, low_hz: float, high_hz: float) -> Floats:
     bins = np.fft.rfftfreq(fft, 1 / SAMPLE_RATE)[:, None]
     triangles = np.minimum((bins - lower) / (centre - lower), (upper - bins) / (upper - centre))
     return triangles.clip(min=0) * 2 / (upper - lower)
+
+
+class MelBank:
+    """A band weighs few bins, so the bank is applied as a few narrow blocks along its diagonal."""
+
+    def __init__(self, fft: int, bands: int, low_hz: float, high_hz: float, like: Tensor) -> None:
+        blocks = _diagonal_blocks(fft, bands, low_hz, high_hz)
+        self._blocks = [(bins, torch.from_numpy(weights).to(like)) for bins, weights in blocks]
+
+    def __call__(self, by_bin: Tensor) -> Tensor:
+        return torch.cat([by_bin[..., bins] @ weights for bins, weights in self._blocks], dim=-1)
+
+
+@cache
+def _diagonal_blocks(fft: int, bands: int, low_hz: float, high_hz: float) -> list[tuple[slice, Floats]]:
+    blocks = []
+    for weights in np.array_split(mel_bank(fft, bands, low_hz, high_hz), min(max(bands // 16, 1), 4), axis=1):
+        is_used = weights.any(1)
+        bins = slice(int(is_used.argmax()), len(is_used) - int(is_used[::-1].argmax()))
+        blocks.append((bins, weights[bins].copy()))
+    return blocks
 
 
 def _to_mel(hz: float) -> float:
