@@ -1,7 +1,8 @@
 """One step of training: on one device or a team of them, whole or in parts, eager or compiled."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from importlib.util import find_spec
 
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor
 from torch.nn.parallel import DistributedDataParallel
 
 from seldbench.engine.model import Chain
+from seldbench.engine.muon import Muon, matrices
 from seldbench.engine.stage_model import Inputs, StageModel, on_device
 from seldbench.errors import InputError
 from seldbench.systems.labels import Labels
@@ -27,9 +29,7 @@ class TrainingStep:
     def __init__(self, model: Learner, steps: int = 1) -> None:
         self._model, hardware, recipe = model, model.hardware, model.stage.recipe
         self._parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
-        self.optimiser = torch.optim.AdamW(
-            self._parameters, weight_decay=recipe.weight_decay, fused=hardware.has_fused_optimiser or None
-        )
+        self.optimisers = _optimisers(model, self._parameters)
         self._parallel = DistributedDataParallel(model, find_unused_parameters=True) if hardware.team.size > 1 else None
         self._forward: Callable[..., Tensor] = self._parallel or model
         on_cuda = hardware.device.type == "cuda"
@@ -48,9 +48,10 @@ class TrainingStep:
             loss = self.backpropagate(inputs, labels)
         if recipe.clip_norm:
             torch.nn.utils.clip_grad_norm_(self._parameters, recipe.clip_norm, foreach=True)
-        self.optimiser.param_groups[0]["lr"] = rate
-        self.optimiser.step()
-        self.optimiser.zero_grad()
+        for optimiser in self.optimisers:
+            optimiser.param_groups[0]["lr"] = rate
+            optimiser.step()
+            optimiser.zero_grad()
         return loss
 
     def backpropagate(self, inputs: Inputs, labels: Labels) -> Tensor:
@@ -76,6 +77,16 @@ class TrainingStep:
         # Each process needs dropout of its own, and the generators must stay in step for the next batch.
         with hardware.seeded(int(torch.randint(2**31, ())) + team.rank) if team.size > 1 else nullcontext():
             return team.whole(self._forward(*map(team.share, inputs)))
+
+
+def _optimisers(model: Learner, parameters: Sequence[Tensor]) -> list[torch.optim.Optimizer]:
+    recipe, hardware = model.stage.recipe, model.hardware
+    adam = partial(torch.optim.AdamW, fused=hardware.has_fused_optimiser or None)
+    if not recipe.muon:
+        return [adam(parameters, weight_decay=recipe.weight_decay)]
+    weights, dtype = matrices(model), torch.bfloat16 if hardware.precision == "bf16" else torch.float32
+    others = [each for each in parameters if not any(each is weight for weight in weights)]
+    return [adam([{"params": others}], weight_decay=0), Muon(weights, recipe.muon, recipe.weight_decay, dtype)]
 
 
 @contextmanager

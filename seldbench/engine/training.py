@@ -70,7 +70,8 @@ def train(
     with prepared(model, chunks, steps) as learn, PeakMemory(hardware) as memory:
         if stored := snapshots and team.decided(snapshots.load):
             model.load_state_dict(stored["weights"])
-            learn.optimiser.load_state_dict(stored["optimiser"])
+            for optimiser, saved in zip(learn.optimisers, stored["optimisers"], strict=True):
+                optimiser.load_state_dict(saved)
             hardware.restore_generators(stored["generators"])
             state = _State(**stored["state"])
             say(f"{title}: resuming at step {state.step} of {steps}.")
@@ -92,7 +93,10 @@ def train(
                     bar.note = _checkpoint(model, state, validate() if validate else None)
                     model.train()
                 if snapshots and saves:
-                    parts = {"weights": model.state_dict(), "optimiser": learn.optimiser.state_dict()}
+                    parts = {
+                        "weights": model.state_dict(),
+                        "optimisers": [each.state_dict() for each in learn.optimisers],
+                    }
                     snapshots.save(parts | {"generators": hardware.generators(), "state": vars(state)})
                 bar.advance()
     if state.best_weights:

@@ -8,7 +8,7 @@ import torch
 from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt
 from torch import Tensor
 
-from seldbench.systems import masks
+from seldbench.systems import masks, warps
 from seldbench.systems.features.base import Features
 from seldbench.systems.formats.base import StageOutput
 from seldbench.systems.labels import Labels
@@ -22,6 +22,7 @@ _LEAST_MIXUP_LEAD = 0.2  # of the heavier chunk's share over a half
 Probability = Annotated[
     float, Field(ge=0, le=1), BeforeValidator(lambda value: 1 if str(value).lower() == "true" else value)
 ]
+Spread = Annotated[float, Field(ge=0, le=1)]  # a factor is drawn from 1 / (1 + this) to 1 + this
 # What a network's argument holds: features, or an earlier stage's outputs.
 Stream = Features | StageOutput
 # The labels of a batch with their weights in the loss. Only mixup gives more than one.
@@ -35,6 +36,9 @@ class Augmentation(Settings):
     shift_bands: NonNegativeInt = 0
     gain_db: NonNegativeFloat = 0
     equaliser_db: NonNegativeFloat = 0
+    tempo: Spread = 0
+    pitch: Spread = 0
+    contrast: Spread = 0
     stripe_width: NonNegativeInt = 0
     mixup: Probability = 0
     frequency_shift: Probability = 0
@@ -55,6 +59,10 @@ class Augmentation(Settings):
             )
             inputs = [stream.turned(values, turns) for stream, values in zip(streams, inputs, strict=True)]
             labels = labels.turned(turns)
+        if self.tempo:
+            speeds = warps.factors(len(inputs[0]), self.tempo, inputs[0].device)
+            inputs = [warps.at_speed(values, speeds) for values in inputs]
+            labels = Labels(*(warps.at_speed(part, speeds) for part in labels))
         inputs, mixture = mix(inputs, labels, self.mixup) if self.mixup else (inputs, [(1.0, labels)])
         return [
             self._disturbed(values, stream) if isinstance(stream, Features) else values
@@ -63,6 +71,10 @@ class Augmentation(Settings):
 
     def _disturbed(self, features: Tensor, kind: Features) -> Tensor:
         batch, device = len(features), features.device
+        if self.pitch and kind.spectral_channels and (centres_hz := kind.centres_hz()) is not None:
+            features = warps.at_pitch(features, warps.factors(batch, self.pitch), centres_hz, kind.spectral_channels)
+        if self.contrast and kind.level_channels:
+            features = warps.with_contrast(features, warps.factors(batch, self.contrast, device), kind.level_channels)
         if self.shift_bands and kind.spectral_channels:
             steps = torch.randint(-self.shift_bands, self.shift_bands + 1, (batch,), device=device)
             features = shift(features, steps, kind.spectral_channels)

@@ -35,6 +35,7 @@ class Recipe(Settings):
     steps: PositiveInt | None = None  # overrides epochs
     learning_rate: PositiveFloat
     weight_decay: NonNegativeFloat = 0  # AdamW's; at 0 the optimiser is Adam
+    muon: NonNegativeFloat = 0  # if not 0, weight matrices learn by Muon at this multiple of the rate, and alone decay
     clip_norm: PositiveFloat | None = None
     # Pairs of the share of training done and the factor on the learning rate, joined by steps or by lines.
     schedule: tuple[tuple[float, NonNegativeFloat], ...] = ((0, 1),)

@@ -19,6 +19,7 @@ _BUILT_IN = {
     **{f"seld-{kind}": f"general:SELD_{kind.upper().replace('-', '_')}" for kind in ("m", "t", "m-hist", "t-hist")},
     "multi-accdoa": "multi_accdoa:SYSTEM",
     "salsa": "salsa:SYSTEM",
+    "bearing": "bearing:SYSTEM",
 }
 
 

@@ -62,7 +62,7 @@ def test_score_adds_breakdowns_intervals_and_a_paired_test(seldbench):
 
 def test_list_and_info(seldbench):
     listed = {row["name"]: row["fidelity"] for row in json.loads(seldbench("list", "--json").stdout)}
-    assert (len(listed), listed["msdfnet"], listed["einv2"]) == (18, "paper", "authors-code")
+    assert (len(listed), listed["msdfnet"], listed["einv2"]) == (19, "paper", "authors-code")
     assert [name for name, fidelity in listed.items() if fidelity == "reconstruction"] == ["park", "smn", "dbam"]
     assert "detection 5,184,526; direction 1,790,363" in seldbench("info", "seld-m", "--audio", "mic").stdout
     info = json.loads(seldbench("info", "einv2", "--json").stdout)

@@ -122,7 +122,9 @@ def test_rows_are_joined_into_events():
     ]
 
 
-@pytest.mark.parametrize(("name", "audio"), [("msdfnet", "foa"), ("seld-m", "mic"), ("salsa", "mic")])
+@pytest.mark.parametrize(
+    ("name", "audio"), [("msdfnet", "foa"), ("seld-m", "mic"), ("salsa", "mic"), ("bearing", "foa")]
+)
 def test_the_export_gives_pytorchs_outputs_on_other_audio(seldbench, run, tiny_data, name, audio):
     folder = run(name, audio=audio).folder
     assert seldbench("export", folder).exit_code == 0

@@ -14,6 +14,7 @@ from seldbench.systems.formats.class_angles import ClassAngles
 from seldbench.systems.formats.class_wise import ClassWise
 from seldbench.systems.formats.gated_tracks import GatedTracks
 from seldbench.systems.formats.grid_tracks import GridTracks
+from seldbench.systems.formats.named_tracks import NamedTracks
 from seldbench.systems.formats.single_tasks import Detection, DirectionClasses
 from seldbench.systems.formats.track_wise import TrackWise
 from seldbench.systems.labels import to_labels
@@ -43,7 +44,9 @@ def test_class_wise_gives_back_the_last_source_of_each_class_and_frame(output, r
     assert sorted(rows_of(output.decode(encode(output, rows)))) == sorted(kept.values())
 
 
-@pytest.mark.parametrize("output", [TrackWise(), GatedTracks(), GridTracks()], ids=lambda each: type(each).__name__)
+@pytest.mark.parametrize(
+    "output", [TrackWise(), GatedTracks(), GridTracks(), NamedTracks()], ids=lambda each: type(each).__name__
+)
 @given(rows=event_rows())
 def test_track_losses_ignore_which_track_holds_which_source_in_each_frame(output, rows):
     targets = encode(output, rows)[None]
@@ -164,3 +167,11 @@ def test_single_tasks_encode_what_the_scorer_counts_and_their_targets_score_perf
     ):
         metrics = output.evaluate({"a": events(rows)}, {"a": encode(output, rows)}, choose_rules(classes=3))
         assert list(metrics.values()) == pytest.approx(best)
+
+
+def test_named_tracks_compete_with_silence_and_only_active_tracks_have_a_direction():
+    output, outputs = NamedTracks(), torch.zeros(1, 1, 2, 6)
+    outputs[0, 0, :, 3] = torch.tensor([-5, 0.4])
+    expected = math.log(4) + 0.6 / 2
+    assert output.loss(outputs, encode(output, [(0, 1, 0, 0)], 1)[None]) == pytest.approx(expected, abs=1e-4)
+    assert output.activate(outputs)[..., :3].unique().tolist() == [0.25]

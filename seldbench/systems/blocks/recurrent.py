@@ -1,7 +1,8 @@
 """Recurrent layers."""
 
-import torch
 from torch import Tensor, nn
+
+from seldbench.systems.blocks.precision import without_autocast
 
 
 class BidirectionalGRU(nn.Module):
@@ -12,11 +13,8 @@ class BidirectionalGRU(nn.Module):
         self.gru = nn.GRU(inputs, width, layers, batch_first=True, dropout=dropout * (layers > 1), bidirectional=True)
 
     def forward(self, sequence: Tensor) -> Tensor:
-        device = sequence.device.type
-        if not torch.amp.is_autocast_available(device):
-            return self.gru(sequence)[0]
         # Rounding builds up along a recurrence, and its small products gain nothing from bf16.
-        with torch.autocast(device, enabled=False):
+        with without_autocast(sequence):
             return self.gru(sequence.to(self.gru.weight_ih_l0.dtype))[0]  # type: ignore[arg-type]
 
 

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from seldbench.data.audio import CHANNELS, FRAME_SAMPLES, label_frames
+from seldbench.geometry import Floats
 from seldbench.systems.settings import Settings
 from seldbench.systems.turns import Turns
 
@@ -52,6 +53,10 @@ class Features(Settings):
     def scaled_channels(self) -> int:
         """So many of the first channels are standardised."""
         return self.channels
+
+    def centres_hz(self) -> Floats | None:
+        """Of the bands. Needed only for `pitch`."""
+        return None
 
     @abstractmethod
     def extract(self, audio: Tensor) -> Tensor:

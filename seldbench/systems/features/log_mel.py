@@ -3,44 +3,34 @@
 from abc import abstractmethod
 from functools import cache
 from itertools import combinations
-from typing import ClassVar, Literal, Self
+from typing import ClassVar, Literal
 
 import numpy as np
 import torch
-from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import PositiveFloat
 from torch import Tensor
 
-from seldbench.data.audio import CHANNELS, SAMPLE_RATE
+from seldbench.data.audio import CHANNELS
 from seldbench.geometry import Floats
 from seldbench.systems.features.base import (
     LEVELS,
     SPATIAL,
-    SpectralFeatures,
     crossed,
     parts_of,
     to_decibels_,
     turned_foa,
 )
-from seldbench.systems.features.mel import MelBank
+from seldbench.systems.features.mel import MelBank, MelFeatures
 from seldbench.systems.turns import Turns, picked
 
 _PAIRS = list(combinations(range(CHANNELS), 2))
 
 
-class LogMel(SpectralFeatures):
+class LogMel(MelFeatures):
     version: ClassVar[int] = 2
     level_channels: ClassVar[int] = CHANNELS
 
-    bands: int = Field(gt=0, le=1024)
-    low_hz: NonNegativeFloat = 0
-    high_hz: float = Field(default=SAMPLE_RATE / 2, le=SAMPLE_RATE / 2)
     range_db: PositiveFloat | None = None  # levels are floored this far below each channel's peak
-
-    @model_validator(mode="after")
-    def _has_a_range(self) -> Self:
-        if self.low_hz >= self.high_hz or self.bands > self.fft:
-            raise ValueError("low_hz must be below high_hz, and bands at most fft")
-        return self
 
     def extract(self, audio: Tensor) -> Tensor:
         bank = MelBank(self.fft, self.bands, self.low_hz, self.high_hz, audio)

@@ -1,22 +1,40 @@
 """The mel filter bank: Slaney's scale and area normalisation, as librosa has by default."""
 
 from functools import cache
+from typing import Self
 
 import numpy as np
 import torch
+from pydantic import Field, NonNegativeFloat, model_validator
 from torch import Tensor
 
 from seldbench.data.audio import SAMPLE_RATE
 from seldbench.geometry import Floats
+from seldbench.systems.features.base import SpectralFeatures
 
 # The scale is linear below the knee and logarithmic above it.
 _KNEE_HZ, _KNEE_MEL = 1000, 15
 _LOG_STEP = np.log(6.4) / 27
 
 
+class MelFeatures(SpectralFeatures):
+    bands: int = Field(gt=0, le=1024)
+    low_hz: NonNegativeFloat = 0
+    high_hz: float = Field(default=SAMPLE_RATE / 2, le=SAMPLE_RATE / 2)
+
+    @model_validator(mode="after")
+    def _has_a_range(self) -> Self:
+        if self.low_hz >= self.high_hz or self.bands > self.fft:
+            raise ValueError("low_hz must be below high_hz, and bands at most fft")
+        return self
+
+    def centres_hz(self) -> Floats:
+        return _edges(self.bands, self.low_hz, self.high_hz)[1:-1]
+
+
 def mel_bank(fft: int, bands: int, low_hz: float, high_hz: float) -> Floats:
     """Weights of bins by bands."""
-    edges = _to_hz(np.linspace(_to_mel(low_hz), _to_mel(high_hz), bands + 2))
+    edges = _edges(bands, low_hz, high_hz)
     lower, centre, upper = edges[:-2], edges[1:-1], edges[2:]
     bins = np.fft.rfftfreq(fft, 1 / SAMPLE_RATE)[:, None]
     triangles = np.minimum((bins - lower) / (centre - lower), (upper - bins) / (upper - centre))
@@ -42,6 +60,10 @@ def _diagonal_blocks(fft: int, bands: int, low_hz: float, high_hz: float) -> lis
         bins = slice(int(is_used.argmax()), len(is_used) - int(is_used[::-1].argmax()))
         blocks.append((bins, weights[bins].copy()))
     return blocks
+
+
+def _edges(bands: int, low_hz: float, high_hz: float) -> Floats:
+    return _to_hz(np.linspace(_to_mel(low_hz), _to_mel(high_hz), bands + 2))
 
 
 def _to_mel(hz: float) -> float:
