@@ -26,7 +26,7 @@ class SteppedGRU(nn.GRU):
             )
             forwards, backwards = (functional.linear(sequence, *each) for each in zip(into, into_bias, strict=True))
             driven = torch.stack([forwards, backwards.flip(0)], dim=1)
-            states = _Recurrence.apply(driven, torch.stack(around), torch.stack(around_bias)[:, None])
+            states = _Recurrence.apply(driven, torch.stack([*around]), torch.stack([*around_bias])[:, None])
             forwards, backwards = states.unbind(1)
             sequence = torch.cat([forwards, backwards.flip(0)], dim=-1)
             last_states.append(states[-1])

@@ -10,8 +10,8 @@ from torch import Tensor
 
 from seldbench.systems import masks, warps
 from seldbench.systems.features.base import Features
-from seldbench.systems.formats.base import StageOutput
-from seldbench.systems.labels import Labels
+from seldbench.systems.formats.base import TRACKS, StageOutput
+from seldbench.systems.labels import EMPTY, Labels
 from seldbench.systems.settings import Settings
 from seldbench.systems.turns import TRANSFORMS, Turns
 
@@ -41,6 +41,7 @@ class Augmentation(Settings):
     contrast: Spread = 0
     stripe_width: NonNegativeInt = 0
     mixup: Probability = 0
+    overlay: Probability = 0
     frequency_shift: Probability = 0
     cutout: Probability = 0
     spec_augment: Probability = 0
@@ -63,18 +64,29 @@ class Augmentation(Settings):
             speeds = warps.factors(len(inputs[0]), self.tempo, inputs[0].device)
             inputs = [warps.at_speed(values, speeds) for values in inputs]
             labels = Labels(*(warps.at_speed(part, speeds) for part in labels))
+        inputs = [
+            self._warped(values, stream) if isinstance(stream, Features) else values
+            for stream, values in zip(streams, inputs, strict=True)
+        ]
+        if self.overlay and len(streams) == 1 and isinstance(streams[0], Features):
+            inputs[0], labels = overlay(streams[0], inputs[0], labels, self.overlay)
         inputs, mixture = mix(inputs, labels, self.mixup) if self.mixup else (inputs, [(1.0, labels)])
         return [
             self._disturbed(values, stream) if isinstance(stream, Features) else values
             for stream, values in zip(streams, inputs, strict=True)
         ], mixture
 
+    def _warped(self, features: Tensor, kind: Features) -> Tensor:
+        if self.pitch and kind.spectral_channels and (centres_hz := kind.centres_hz()) is not None:
+            ratios = warps.factors(len(features), self.pitch)
+            features = warps.at_pitch(features, ratios, centres_hz, kind.spectral_channels)
+        if self.contrast and kind.level_channels:
+            contrasts = warps.factors(len(features), self.contrast, features.device)
+            features = warps.with_contrast(features, contrasts, kind.level_channels)
+        return features
+
     def _disturbed(self, features: Tensor, kind: Features) -> Tensor:
         batch, device = len(features), features.device
-        if self.pitch and kind.spectral_channels and (centres_hz := kind.centres_hz()) is not None:
-            features = warps.at_pitch(features, warps.factors(batch, self.pitch), centres_hz, kind.spectral_channels)
-        if self.contrast and kind.level_channels:
-            features = warps.with_contrast(features, warps.factors(batch, self.contrast, device), kind.level_channels)
         if self.shift_bands and kind.spectral_channels:
             steps = torch.randint(-self.shift_bands, self.shift_bands + 1, (batch,), device=device)
             features = shift(features, steps, kind.spectral_channels)
@@ -104,6 +116,24 @@ def mix(inputs: Sequence[Tensor], labels: Labels, probability: float) -> tuple[l
     partner = torch.where(torch.rand(own.shape, device=own.device) < probability, own.roll(1), own)
     mixed = [values[partner].lerp(values, share) for values in inputs]
     return mixed, [(share, labels), (1 - share, Labels(*(part[partner] for part in labels)))]
+
+
+def overlay(kind: Features, features: Tensor, labels: Labels, probability: float) -> tuple[Tensor, Labels]:
+    """Add another chunk of the batch, within 6 dB of its own level, if no frame then has more than two sources."""
+    batch, device, slots = len(features), features.device, labels.classes.shape[-1]
+    sources, own = (labels.classes != EMPTY).sum(-1), torch.arange(batch, device=device)
+    fits = ((sources[:, None] + sources).amax(-1) <= min(slots, TRACKS)) & (own[:, None] != own)
+    partner = (fits * (1 + torch.rand(batch, batch, device=device))).argmax(1)
+    chance, gain = torch.rand(2, batch, device=device)
+    is_overlaid = fits.any(1) & (chance < probability)
+    both = kind.overlaid(features, equalise(features[partner], (12 * gain - 6)[:, None], kind.level_channels))
+    if both is None:
+        return features, labels
+    classes = torch.cat([labels.classes, labels.classes[partner].where(is_overlaid[:, None, None], EMPTY)], dim=-1)
+    directions = torch.cat([labels.directions, labels.directions[partner] * is_overlaid[:, None, None, None]], dim=-2)
+    kept = (classes == EMPTY).int().argsort(dim=-1, stable=True)[..., :slots]
+    joined = Labels(classes.gather(-1, kept), directions.take_along_dim(kept[..., None], dim=-2))
+    return both.where(is_overlaid[:, None, None, None], features), joined
 
 
 def shift(features: Tensor, bands_up: Tensor, channels: int, *, reflect: bool = False) -> Tensor:

@@ -13,6 +13,7 @@ from torch.nn import functional
 
 from seldbench.errors import InputError
 from seldbench.systems import quick
+from seldbench.systems.augmentation import Augmentation
 from seldbench.systems.blocks.convolution import convolution, pooled_bands
 from seldbench.systems.blocks.heads import check_heads, detection_layer
 from seldbench.systems.blocks.precision import without_autocast
@@ -45,7 +46,7 @@ class BearingSettings(Network):
 
 
 def unit(vectors: Tensor, dim: int = -1) -> Tensor:
-    return vectors * (vectors.square().sum(dim, keepdim=True) + 1e-8).rsqrt()
+    return vectors * vectors.square().sum(dim, keepdim=True).clamp(min=1e-8).rsqrt()
 
 
 def nearness(cosines: Tensor, sharpness: Tensor) -> Tensor:
@@ -55,7 +56,7 @@ def nearness(cosines: Tensor, sharpness: Tensor) -> Tensor:
 def invariants(level: Tensor, fields: Tensor) -> Tensor:
     """From batch, time, band and batch, field, xyz, time, band. Each is brought to about unit size."""
     level = level.maximum(level.amax((1, 2), keepdim=True) - _RANGE_DB)
-    (length, direct_length), vectors = ((fields * fields).sum(2) + 1e-8).sqrt().unbind(1), fields[:, 0]
+    (length, direct_length), vectors = (fields * fields).sum(2).clamp(min=1e-8).sqrt().unbind(1), fields[:, 0]
     like_last_frame = functional.pad((vectors[:, :, 1:] * vectors[:, :, :-1]).sum(1), (0, 0, 1, 0))
     like_other_bands = (vectors * unit(vectors.sum(-1, keepdim=True), dim=1)).sum(1)
     levels = (level - level.mean((1, 2), keepdim=True)) / 15, (level - level.mean(1, keepdim=True)) / 10
@@ -145,7 +146,10 @@ class Bearing(nn.Module):
         self.coarse = convolution(middle, coarse, stride=_POOLS[2]) + convolution(coarse, coarse)
         self.field_trust, self.cell_trust = nn.Conv2d(fine, 2, 1), nn.Linear(middle, 1)
         self.finder = TrackFinder(settings.mean_shifts)
-        self.from_sound, self.from_geometry = nn.Linear(coarse, width), nn.Linear(bands + _TRACK_FACTS, width)
+        self.from_sound, self.from_geometry = (
+            nn.Linear(coarse * bands // 2, width),
+            nn.Linear(bands + _TRACK_FACTS, width),
+        )
         self.attention = nn.ModuleList(Attention(width, settings.heads) for _ in range(settings.attention_layers))
         self.norm, self.detector = nn.LayerNorm(width), detection_layer(width, dimensions, TRACKS)
         self.refiner, self.log_refining = nn.Linear(width, 2), nn.Parameter(torch.tensor([0.15, 15]).log())
@@ -170,7 +174,8 @@ class Bearing(nn.Module):
             cosines, gaps = directions @ directions.mT - 1, (times[:, None] - times).abs()
 
         shares = tracks.shares if settings.steering else torch.ones_like(tracks.shares)
-        sound = (shares[..., ::2] + shares[..., 1::2]) @ coarse * (2 / shares.shape[-1])
+        coarse_shares = ((shares[..., ::2] + shares[..., 1::2]) / 2).to(coarse.dtype)
+        sound = (coarse_shares[..., None] * coarse[:, :, None]).flatten(3)
         geometry = torch.cat([2 * shares - 1, tracks.facts], dim=-1)
         tokens = (self.from_sound(sound) + self.from_geometry(geometry)).flatten(1, 2).float()
         for layer in self.attention:
@@ -195,7 +200,9 @@ def _summed_in_pairs(maps: Tensor) -> Tensor:
 
 FEATURES = Bearings(bands=64, hop=600, low_hz=50, high_hz=9000)
 OUTPUT = NamedTracks(threshold=0.6)
-RECIPE = quick.recipe(steps=2000, learning_rate=3e-3).but(chunk_seconds=4, batch=10, muon=3, weight_decay=0.3)
+RECIPE = quick.recipe(steps=1600, learning_rate=3e-3).but(chunk_seconds=4, batch=10, muon=3, weight_decay=0.3)
+# Turns and gains would teach it nothing.
+AUGMENTATION = Augmentation(shift_bands=2, equaliser_db=6, tempo=0.3, pitch=0.2, contrast=0.4, overlay=0.5)
 
 SYSTEM = System(
     name="bearing",
@@ -206,13 +213,11 @@ SYSTEM = System(
     presets={
         "paper": (
             Stage(
-                FEATURES,
+                FEATURES.but(bands=80),
                 BearingSettings(),
-                OUTPUT,
-                RECIPE.but(steps=8000, validate_every=1000, weight_decay=0.2),
-                quick.AUGMENTATION.but(
-                    array_transforms=False, gain_db=0, equaliser_db=6, tempo=0.3, pitch=0.2, contrast=0.4
-                ),
+                OUTPUT.but(threshold=0.65),
+                RECIPE.but(steps=6000, validate_every=1000, weight_decay=0.2),
+                AUGMENTATION,
             ),
         ),
         "quick": (Stage(FEATURES, BearingSettings(), OUTPUT, RECIPE, quick.AUGMENTATION),),

@@ -127,7 +127,7 @@ def test_rows_are_joined_into_events():
 )
 def test_the_export_gives_pytorchs_outputs_on_other_audio(seldbench, run, tiny_data, name, audio):
     folder = run(name, audio=audio).folder
-    assert seldbench("export", folder).exit_code == 0
+    assert seldbench("export", folder, *["--seconds", 2] * (name == "bearing")).exit_code == 0
     heard = soundfile.read(tiny_data / f"{audio}_dev/{CLIP}.wav", dtype="float32")[0][48_000:96_000]
     (outputs,) = onnxruntime.InferenceSession(folder / "model.onnx").run(None, {"audio": heard})
     expected = api.load(folder, device="cpu", precision="float32").activations(heard, gain_db=0)

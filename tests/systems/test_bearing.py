@@ -13,6 +13,8 @@ from seldbench.engine.cost import parameters_and_gflops
 from seldbench.engine.model import Model
 from seldbench.engine.rehearsal import CPU, rehearse
 from seldbench.systems import bearing
+from seldbench.systems.augmentation import overlay
+from seldbench.systems.labels import EMPTY, Labels
 from seldbench.systems.overrides import override
 
 LEFT_UP, BEHIND = np.array([0, 0.8, 0.6]), np.array([-1.0, 0, 0])
@@ -90,3 +92,29 @@ def test_both_presets_are_within_two_gflop_and_start_from_nothing():
 def test_bands_that_the_network_cannot_pool_are_refused():
     with pytest.raises(InputError, match="multiple"):
         rehearse("bearing", override(bearing.SYSTEM.stages("quick"), {"bands": 60}))
+
+
+def test_overlaid_features_are_near_those_of_the_summed_sound():
+    waves = plane_wave(noise(0), LEFT_UP), plane_wave(noise(1) * np.logspace(-1, 1, 48_000), BEHIND)
+    one, other, both = (bearing.FEATURES.extract(torch.from_numpy(each)) for each in (*waves, sum(waves)))
+    errors = (bearing.FEATURES.overlaid(one, other) - both)[:, 40:].mean(1).abs()
+    assert errors[:, 0].max() < 0.5
+    assert errors[:, 1:4].max() < 0.15
+
+
+@given(strategies.lists(strategies.tuples(*[strategies.integers(0, 2)] * 3), min_size=1, max_size=6))
+@settings(max_examples=25)
+def test_an_overlay_is_labelled_with_exactly_the_sources_that_it_holds(sources):
+    """Each chunk is loud in a band of its own, and its sources have its number as their class and x."""
+    torch.manual_seed(0)
+    own, counts = torch.arange(len(sources)), torch.tensor(sources)
+    classes = own[:, None, None].where(torch.arange(2) < counts[..., None], EMPTY)
+    given = Labels(classes, (classes + 1.0)[..., None].expand(-1, -1, -1, 3))
+    features = (100 * torch.eye(len(own)))[:, None, :, None].expand(-1, 3, -1, 7)
+    mixed, labels = overlay(bearing.FEATURES, features, given, 1)
+    is_heard = mixed[:, 0, :, 0] > 50
+    assert torch.equal(labels.one_hot(len(own)).sum(2), is_heard[:, None] * counts.T.float())
+    assert torch.equal(labels.directions[..., 0], labels.classes + 1.0)
+    assert torch.equal(labels.classes[..., 0] == EMPTY, (labels.classes == EMPTY).all(-1))
+    has_partner = [any((counts[a] + counts[b]).max() <= 2 for b in own if b != a) for a in own]
+    assert (is_heard.sum(1) - 1).tolist() == has_partner

@@ -54,6 +54,10 @@ class Features(Settings):
         """So many of the first channels are standardised."""
         return self.channels
 
+    def overlaid(self, features: Tensor, others: Tensor) -> Tensor | None:
+        """A batch with the sound of another added to it. Needed only for `overlay`."""
+        return None
+
     def centres_hz(self) -> Floats | None:
         """Of the bands. Needed only for `pitch`."""
         return None

@@ -1,5 +1,6 @@
 """One level, which no rotation changes, and two fields of vectors, which turn with the sound field."""
 
+import math
 from typing import ClassVar
 
 import torch
@@ -12,6 +13,7 @@ from seldbench.systems.turns import Turns
 
 # A bin far below its frame's mean holds only rounding error. The floor is relative, so that gain changes nothing.
 _FLOOR, _SILENCE = 1e-6, 1e-30
+_LOG_PER_DB = math.log(10) / 10
 
 
 class Bearings(MelFeatures):
@@ -36,7 +38,7 @@ class Bearings(MelFeatures):
             real, imaginary = parts_of(spectra[..., :bins])
             w, y, z, x = (real * real).addcmul_(imaginary, imaginary)
             energy = (x + y).add_(z).add_(w).div_(2)
-            energy = energy + (energy.mean(-1, keepdim=True) * _FLOOR + _SILENCE)
+            energy = energy + (energy.mean(-1, keepdim=True) * _FLOOR).clamp(min=_SILENCE)
             vectors = (real[0] * real[1:]).addcmul_(imaginary[0], imaginary[1:]).div_(energy)
             before, last = torch.cat([energy[:1] if last is None else last, energy[:-1]]), energy[-1:]
             y, z, x = vectors * vectors
@@ -50,3 +52,9 @@ class Bearings(MelFeatures):
     def turned(self, features: Tensor, turns: Turns) -> Tensor:
         level, *axes = features.unbind(-1)
         return torch.stack([level, *turns.moved(*axes[:3]), *turns.moved(*axes[3:])], dim=-1)
+
+    def overlaid(self, features: Tensor, others: Tensor) -> Tensor:
+        """Unrelated sounds add their energies, and each has its share of the vectors."""
+        own, other = features[..., :1] * _LOG_PER_DB, others[..., :1] * _LOG_PER_DB
+        vectors = features[..., 1:].lerp(others[..., 1:], (other - own).sigmoid())
+        return torch.cat([own.logaddexp(other) / _LOG_PER_DB, vectors], dim=-1)

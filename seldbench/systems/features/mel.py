@@ -56,8 +56,8 @@ class MelBank:
 def _diagonal_blocks(fft: int, bands: int, low_hz: float, high_hz: float) -> list[tuple[slice, Floats]]:
     blocks = []
     for weights in np.array_split(mel_bank(fft, bands, low_hz, high_hz), min(max(bands // 16, 1), 4), axis=1):
-        is_used = weights.any(1)
-        bins = slice(int(is_used.argmax()), len(is_used) - int(is_used[::-1].argmax()))
+        used = np.flatnonzero(weights.any(1))
+        bins = slice(int(used[0]), int(used[-1]) + 1) if len(used) else slice(1)
         blocks.append((bins, weights[bins].copy()))
     return blocks
 
