@@ -25,6 +25,7 @@ from seldbench.systems.system import Dimensions, Network, Stage, System
 
 _POOLS = ((2, 2), (2, 2), (1, 2))
 _RANGE_DB = 70
+_VOTING_SHARPNESS, _VOTING_FRAMES = 25, 10
 _INVARIANTS, _TRACK_FACTS = 6, 5
 
 
@@ -40,6 +41,7 @@ class BearingSettings(Network):
     steering: bool = True
     attention_by_direction: bool = True
     refining: bool = True
+    voting: bool = True
 
     def build(self, dimensions: Dimensions) -> nn.Module:
         return Bearing(self, dimensions)
@@ -183,7 +185,10 @@ class Bearing(nn.Module):
         tokens = self.norm(tokens)
         if settings.refining:
             directions = self._refined(self.refiner(tokens).float(), tracks.votes.flatten(1, 2), cosines, gaps)
-        return torch.cat([self.detector(tokens).float(), directions], dim=-1).unflatten(1, (-1, TRACKS))
+        logits = self.detector(tokens).float()
+        if settings.voting and not self.training:
+            logits = voted(logits, directions, gaps)
+        return torch.cat([logits, directions], dim=-1).unflatten(1, (-1, TRACKS))
 
     def _refined(self, choices: Tensor, votes: Tensor, cosines: Tensor, gaps: Tensor) -> Tensor:
         """Each track gathers votes from those that point its way. It chooses from how far, and its own vote's worth."""
@@ -193,14 +198,24 @@ class Bearing(nn.Module):
             return unit(10 * weights @ votes)
 
 
+def voted(logits: Tensor, directions: Tensor, gaps: Tensor) -> Tensor:
+    """A source keeps its class, so tracks that are near in time and direction vote on it. Activity stays as it is."""
+    with without_autocast(logits):
+        weights = (_VOTING_SHARPNESS * (directions @ directions.mT - 1) - gaps / _VOTING_FRAMES).exp()
+        votes = (weights @ functional.pad(logits, (0, 1)).softmax(-1)[..., :-1]).clamp(min=1e-30)
+        return votes.log().log_softmax(-1) + logits.logsumexp(-1, keepdim=True)
+
+
 def _summed_in_pairs(maps: Tensor) -> Tensor:
     maps = maps[..., ::2, :] + maps[..., 1::2, :]
     return maps[..., ::2] + maps[..., 1::2]
 
 
 FEATURES = Bearings(bands=64, hop=600, low_hz=50, high_hz=9000)
-OUTPUT = NamedTracks(threshold=0.6)
-RECIPE = quick.recipe(steps=1600, learning_rate=3e-3).but(chunk_seconds=4, batch=10, muon=3, weight_decay=0.3)
+OUTPUT = NamedTracks()
+RECIPE = quick.recipe(steps=1500, learning_rate=3e-3).but(
+    chunk_seconds=4, context_seconds=1, batch=10, muon=3, weight_decay=0.3
+)
 # Turns and gains would teach it nothing.
 AUGMENTATION = Augmentation(shift_bands=2, equaliser_db=6, tempo=0.3, pitch=0.2, contrast=0.4, overlay=0.5)
 
@@ -215,8 +230,8 @@ SYSTEM = System(
             Stage(
                 FEATURES.but(bands=80),
                 BearingSettings(),
-                OUTPUT.but(threshold=0.65),
-                RECIPE.but(steps=6000, validate_every=1000, weight_decay=0.2),
+                OUTPUT,
+                RECIPE.but(chunk_seconds=6, batch=8, steps=6000, validate_every=1000, weight_decay=0.2),
                 AUGMENTATION,
             ),
         ),

@@ -64,7 +64,11 @@ def course(folder):
 
 @pytest.mark.parametrize(
     ("name", "changes", "attempts"),
-    [("einv2", {}, 3), ("seld-m", {"frozen": False}, 7), ("einv2", {"chunk_hop_seconds": None, "muon": 1, "pitch": 0.2}, 3)],
+    [
+        ("einv2", {}, 3),
+        ("seld-m", {"frozen": False}, 7),
+        ("einv2", {"chunk_hop_seconds": None, "muon": 1, "pitch": 0.2}, 3),
+    ],
 )
 def test_a_run_that_is_stopped_again_and_again_ends_as_an_unbroken_one(
     interrupted, run, tmp_path, empty_cache, name, changes, attempts

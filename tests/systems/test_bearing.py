@@ -118,3 +118,11 @@ def test_an_overlay_is_labelled_with_exactly_the_sources_that_it_holds(sources):
     assert torch.equal(labels.classes[..., 0] == EMPTY, (labels.classes == EMPTY).all(-1))
     has_partner = [any((counts[a] + counts[b]).max() <= 2 for b in own if b != a) for a in own]
     assert (is_heard.sum(1) - 1).tolist() == has_partner
+
+
+def test_voting_mends_a_stray_class_but_leaves_activity_and_other_directions():
+    logits = torch.tensor([[4.0, 0], [0, 1], [4, 0], [0, 3]])
+    directions = torch.tensor(np.stack([LEFT_UP] * 3 + [BEHIND])).float()
+    after = bearing.voted(logits, directions, torch.zeros(4, 4))
+    assert after.argmax(-1).tolist() == [0, 0, 0, 1]
+    torch.testing.assert_close(after.exp().sum(-1), logits.exp().sum(-1))
