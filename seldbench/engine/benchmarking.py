@@ -20,6 +20,7 @@ from seldbench.engine.processes import in_own_process
 from seldbench.engine.rehearsal import made_up_batch, rehearse
 from seldbench.engine.speed import Effort, measure, timed, training_rate
 from seldbench.engine.step import Learner
+from seldbench.engine.team import Team
 from seldbench.engine.training import prepared
 from seldbench.errors import InputError
 from seldbench.progress import say
@@ -72,7 +73,7 @@ class Benchmark:
         return system, audio, stages
 
     def _measure(self, plain: bool) -> Measurement:
-        hardware = choose_hardware(self.device, self.precision, self.compile)
+        hardware = replace(choose_hardware(self.device, self.precision, self.compile), team=Team())
         if plain:
             hardware = replace(hardware, precision="float32", compile=False, plain=True)
         else:

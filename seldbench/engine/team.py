@@ -1,5 +1,6 @@
 """The processes that torchrun starts for one run. All take the same path through it, and only the leader writes."""
 
+import atexit
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -45,6 +46,7 @@ class Team:
             torch.cuda.set_device(device)
         if not distributed.is_initialized():
             distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=_PATIENCE)
+            atexit.register(distributed.destroy_process_group)
         yield
         distributed.barrier()
 

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from seldbench.systems import quick as quick_preset
 from seldbench.systems.augmentation import Augmentation
 from seldbench.systems.features.base import Features, SpectralFeatures
+from seldbench.systems.features.bearings import Bearings
 from seldbench.systems.features.histogram import Histogram
 from seldbench.systems.features.log_mel import LogMelGCC, LogMelIntensity
 from seldbench.systems.features.salsa import Salsa, SalsaLite
@@ -18,6 +19,7 @@ from seldbench.systems.formats.class_angles import ClassAngles
 from seldbench.systems.formats.class_wise import ClassWise
 from seldbench.systems.formats.gated_tracks import GatedTracks
 from seldbench.systems.formats.grid_tracks import GridTracks
+from seldbench.systems.formats.named_tracks import NamedTracks
 from seldbench.systems.formats.single_tasks import Detection, DirectionClasses
 from seldbench.systems.formats.track_wise import TrackWise
 from seldbench.systems.labels import Labels
@@ -28,6 +30,7 @@ from seldbench.systems.system import Dimensions, EarlierStages, Fidelity, Networ
 __all__ = [
     "ACCDOA",
     "Augmentation",
+    "Bearings",
     "ClassAngles",
     "ClassWise",
     "Detection",
@@ -41,6 +44,7 @@ __all__ = [
     "Labels",
     "LogMelGCC",
     "LogMelIntensity",
+    "NamedTracks",
     "Network",
     "OutputFormat",
     "Recipe",
