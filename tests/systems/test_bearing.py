@@ -76,7 +76,7 @@ def test_the_tracks_find_two_like_sounds_at_once():
     low, high = (np.fft.irfft(spectrum * (side == (np.arange(len(spectrum)) > 4000))) for side in (False, True))
     audio = plane_wave(low, LEFT_UP) + plane_wave(high, BEHIND)
     activated = Model.untrained(bearing.SYSTEM.stages("quick"), CLASSES, CPU).activations(audio)
-    cosines = activated[..., -3:].numpy() @ np.stack([LEFT_UP, BEHIND], axis=1)
+    cosines = bearing.unit(activated[..., -3:]).numpy() @ np.stack([LEFT_UP, BEHIND], axis=1)
     assert (cosines.max(1) > np.cos(np.radians(5))).all()
     activated[..., 3] = 1
     found = bearing.OUTPUT.decode(activated)

@@ -175,3 +175,4 @@ def test_named_tracks_compete_with_silence_and_only_active_tracks_have_a_directi
     expected = math.log(4) + 0.6 / 2
     assert output.loss(outputs, encode(output, [(0, 1, 0, 0)], 1)[None]) == pytest.approx(expected, abs=1e-4)
     assert output.activate(outputs)[..., :3].unique().tolist() == [0.25]
+    assert output.activate(outputs)[0, 0, :, 3].tolist() == pytest.approx([-1.25, 0.1])

@@ -22,7 +22,9 @@ class NamedTracks(TrackWise):
         return in_better_order(costs, costs).mean()
 
     def activate(self, outputs: Tensor) -> Tensor:
-        return torch.cat([_with_silence(outputs).softmax(-1)[..., :-1], outputs[..., -3:]], dim=-1)
+        """A direction is as long as its class is likely: a silent track's means nothing, and is unstable."""
+        probabilities = _with_silence(outputs).softmax(-1)[..., :-1]
+        return torch.cat([probabilities, outputs[..., -3:] * probabilities.amax(-1, keepdim=True)], dim=-1)
 
 
 def _with_silence(outputs: Tensor) -> Tensor:
