@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from seldbench.engine.runs import run
     from seldbench.engine.weights import load
     from seldbench.events import Events
+    from seldbench.results.reporting import report
     from seldbench.scoring.api import Accumulator, score
     from seldbench.scoring.direction_classes import direction_precision
     from seldbench.scoring.scores import Score
@@ -26,6 +27,7 @@ __all__ = [
     "check_system",
     "direction_precision",
     "load",
+    "report",
     "run",
     "score",
 ]
@@ -38,6 +40,7 @@ _HOMES = {
     "check_system": "engine.contract",
     "direction_precision": "scoring.direction_classes",
     "load": "engine.weights",
+    "report": "results.reporting",
     "run": "engine.runs",
     "score": "scoring.api",
 }

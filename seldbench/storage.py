@@ -50,6 +50,22 @@ def atomic(target: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+def write_whole(path: Path, content: bytes) -> None:
+    with atomic(path) as draft:
+        draft.write_bytes(content)
+
+
+def remove_abandoned(folder: Path, pattern: str) -> None:
+    """The drafts that a killed process left. The caller must hold the folder's lock."""
+    for draft in folder.glob(pattern):
+        shutil.rmtree(draft) if draft.is_dir() else draft.unlink()
+
+
+def refuse_without_space(folder: Path, needed: float, remedy: str) -> None:
+    if needed > (free := shutil.disk_usage(folder).free):
+        raise InputError(f"{folder} has {free / 1e9:.1f} GB free, but this needs {needed / 1e9:.1f} GB. {remedy}")
+
+
 def visible_files(folder: Path, suffixes: str | tuple[str, ...]) -> Iterator[Path]:
     """Those of some types, at any depth."""
     for parent, folders, names in os.walk(folder, followlinks=True):

@@ -12,6 +12,7 @@ from seldbench.cli.export import export
 from seldbench.cli.info import info
 from seldbench.cli.list import list_systems
 from seldbench.cli.predict import predict
+from seldbench.cli.report import report
 from seldbench.cli.run import run
 from seldbench.cli.score import score
 from seldbench.cli.submit import submit
@@ -38,7 +39,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run, predict, export, data, score, compare, bench, check, submit, verify, list_systems, info],
+    commands=[run, report, predict, export, data, score, compare, bench, check, submit, verify, list_systems, info],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__)

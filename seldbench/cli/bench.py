@@ -3,22 +3,29 @@ from typing import Any
 
 import click
 
-from seldbench.cli.options import COMPILE_OPTION, DEVICE_OPTION, PRECISION_OPTION, SET_OPTION, choice
-from seldbench.data.splits import AUDIO_FORMATS
+from seldbench.cli.options import (
+    COMPILE_OPTION,
+    DEVICE_OPTION,
+    JSON_OPTION,
+    PRECISION_OPTION,
+    PRESET,
+    SET_OPTION,
+    SYSTEM_AUDIO_OPTION,
+)
 
 
 @click.command()
 @click.argument("models", metavar="MODEL...", nargs=-1, required=True)
 @click.option("--batch", type=click.IntRange(1), help="Chunks at once. [default: 4 on a CPU, otherwise the recipe's]")
 @click.option("--plain", is_flag=True, help="Also time the textbook network in eager float32, without our tuning.")
-@click.option("--preset", type=choice(["paper", "quick"]), default="paper", show_default=True)
-@click.option("--audio", type=choice(AUDIO_FORMATS), help="[default: the first that the system hears]")
+@click.option("--preset", type=PRESET, default="paper", show_default=True)
+@SYSTEM_AUDIO_OPTION
 @click.option("--seconds", type=click.FloatRange(0, 3600), default=3, show_default=True, help="The least for a figure.")
 @SET_OPTION
 @DEVICE_OPTION
 @PRECISION_OPTION
 @COMPILE_OPTION
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@JSON_OPTION
 def bench(models: tuple[str, ...], plain: bool, as_json: bool, **options: Any) -> None:
     """Time systems' training and prediction. It needs no data."""
     from seldbench.engine.benchmarking import Benchmark

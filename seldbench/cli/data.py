@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from seldbench.cli.options import PATH, choice
+from seldbench.cli.options import JSON_OPTION, PATH, choice
 from seldbench.data.splits import AUDIO_FORMATS
 
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
@@ -33,7 +33,7 @@ def fetch(root: Path, audio: str, archives: Path | None, url: str | None) -> Non
 @data.command()
 @click.argument("root", metavar="DIR", type=PATH)
 @click.option("--audio", type=choice(AUDIO_FORMATS), help="[default: each that is there]")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@JSON_OPTION
 def check(root: Path, audio: str | None, as_json: bool) -> None:
     """Count what a data set holds and list its faults. Exit with 1 if it has any."""
     from seldbench.data.inspection import inspect

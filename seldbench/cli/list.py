@@ -2,9 +2,11 @@ import json
 
 import click
 
+from seldbench.cli.options import JSON_OPTION
+
 
 @click.command("list")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@JSON_OPTION
 def list_systems(as_json: bool) -> None:
     """List the systems."""
     from tabulate import tabulate

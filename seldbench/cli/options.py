@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from seldbench.data.splits import AUDIO_FORMATS
 from seldbench.errors import InputError
 
 PATH = click.Path(path_type=Path)
@@ -20,6 +21,12 @@ def pairs(_: click.Context, option: click.Parameter, given: tuple[str, ...]) -> 
     return dict(each.split("=", 1) for each in given)
 
 
+PRESET = choice(["paper", "quick"])
+JSON_OPTION = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+SYSTEM_AUDIO_OPTION = click.option(
+    "--audio", type=choice(AUDIO_FORMATS), help="[default: the first that the system hears]"
+)
+FIGURES_OPTION = click.option("--figures", type=PATH, metavar="DIR", help="Save the charts there, as PNG and PDF.")
 SET_OPTION = click.option(
     "--set", "settings", multiple=True, callback=pairs, metavar="KEY=VALUE", help="Change a setting that `info` lists."
 )

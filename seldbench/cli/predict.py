@@ -14,6 +14,7 @@ from seldbench.cli.options import DEVICE_OPTION, MODEL_OPTION, PATH, PRECISION_O
 @click.option("--gain", "gain_db", type=float, metavar="DB", help="[default: to the training level, where far from it]")
 @click.option("--events", is_flag=True, help="Also write NAME.events.tsv: class, onset, offset and direction.")
 @click.option("--raw", is_flag=True, help="Also write NAME.npy: the outputs before any threshold.")
+@click.option("--plot", is_flag=True, help="Also write NAME.png and NAME.pdf: class and x, y, z over time.")
 @click.option("--overwrite", is_flag=True, help="Replace files that hold something else.")
 @MODEL_OPTION
 @DEVICE_OPTION

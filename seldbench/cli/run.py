@@ -4,7 +4,15 @@ from typing import Any
 
 import click
 
-from seldbench.cli.options import COMPILE_OPTION, PATH, PRECISION_OPTION, SET_OPTION, choice, pairs
+from seldbench.cli.options import (
+    COMPILE_OPTION,
+    PATH,
+    PRECISION_OPTION,
+    PRESET,
+    SET_OPTION,
+    choice,
+    pairs,
+)
 from seldbench.data.splits import AUDIO_FORMATS, SPLIT_NAMES
 from seldbench.errors import InputError
 
@@ -13,7 +21,7 @@ from seldbench.errors import InputError
 @click.argument("models", metavar="MODEL...", nargs=-1, required=True)
 @click.option("--data", type=PATH, help="A DCASE data set, or a folder with dataset.toml. [default: built-in]")
 @click.option("--extra", type=PATH, multiple=True, help="A folder of further audio and labels, for training only.")
-@click.option("--preset", type=choice(["quick", "paper"]), help="[default: paper with --data, otherwise quick]")
+@click.option("--preset", type=PRESET, help="[default: paper with --data, otherwise quick]")
 @click.option("--split", type=choice(SPLIT_NAMES), help="[default: dev, or that of --weights]")
 @click.option("--audio", type=choice(AUDIO_FORMATS), help="Ambisonics, or the tetrahedral array. [default: foa]")
 @click.option("--seed", type=int, help="The first seed. [default: 0]")
@@ -66,13 +74,13 @@ def run(
         raise InputError("Slurm and torchrun give each process its device. Give --device cuda or cpu, or leave it out.")
     devices = [device] if team.size > 1 else local_devices(device)[: len(tasks)]
     try:
+        jobs = plan(models, every_seed, request)
         if slurm:
-            finished = run_array(tasks, plan(models, every_seed, request), slurm_set)
+            finished = run_array(tasks, jobs, slurm_set)
         elif len(devices) > 1:
-            finished = spread(tasks, plan(models, every_seed, request), devices)
+            finished = spread(tasks, jobs, devices)
         else:
-            hardware = choose_hardware(devices[0], precision, compile)
-            finished = run_jobs(plan(models, every_seed, request), request, hardware, out)
+            finished = run_jobs(jobs, request, choose_hardware(devices[0], precision, compile), out)
     except KeyboardInterrupt:
         say(
             "Stopped waiting. Jobs that were submitted go on."
@@ -85,6 +93,7 @@ def run(
     if scored := [each.record for each in finished if each.metrics]:
         click.echo(render(compare(scored)) + "\n")
     click.echo("\n".join(f"Saved in {each.folder}" for each in finished))
+    say(f"For charts of its errors: seldbench report {shlex.quote(str(finished[0].folder))}")
     first = finished[0].record
     if first.data.simulated:
         model = models[0] if ":" in models[0] else first.system

@@ -4,7 +4,7 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from seldbench.cli.options import PATH, choice
+from seldbench.cli.options import PATH, PRESET, choice
 from seldbench.data.splits import AUDIO_FORMATS, SPLIT_NAMES
 from seldbench.errors import InputError
 
@@ -24,7 +24,7 @@ def _listed(context: click.Context, option: click.Parameter, text: str | None) -
 @click.option("--name", "system", help="Enter RUN as other code's predictions, which the options below describe.")
 @click.option("--description", help="What the system is, and where its paper or code can be found.")
 @click.option("--split", type=choice(SPLIT_NAMES), default="dev", show_default=True)
-@click.option("--preset", type=choice(["paper", "quick"]), default="paper", help="quick if it kept to that budget.")
+@click.option("--preset", type=PRESET, default="paper", help="quick if it kept to that budget.")
 @click.option("--audio", type=choice(AUDIO_FORMATS), default="foa", show_default=True)
 @click.option("--seed", type=click.IntRange(0), default=0, help="Entries that differ only in seed are averaged.")
 @click.option("--augmentation", metavar="LIST", callback=_listed, help="With commas, or none. [default: not stated]")
@@ -51,4 +51,4 @@ def submit(runs: tuple[Path, ...], root: Path, data: Path | None, keep_reference
         candidates = [submitting.from_run(run) for run in found]
     for folder in submitting.submit(candidates, root, data, keep_references):
         click.echo(folder)
-    click.echo(f"Renewed {root / leaderboard.PAGE}.", err=True)
+    click.echo(f"Renewed {root / leaderboard.FOLDER}.", err=True)

@@ -32,4 +32,4 @@ def verify(root: Path, data: Path | None, update: bool) -> None:
     if fault := leaderboard.mismatch(root, verdicts):
         click.echo(f"{'FAILED':10}  {fault}")
         raise SystemExit(1)
-    click.echo(f"{'verified':10}  {root / leaderboard.PAGE}")
+    click.echo(f"{'verified':10}  {root / leaderboard.FOLDER}")

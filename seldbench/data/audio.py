@@ -17,11 +17,12 @@ from seldbench.events import FRAMES_PER_SECOND
 SAMPLE_RATE = 24_000
 CHANNELS = 4
 FRAME_SAMPLES = SAMPLE_RATE // FRAMES_PER_SECOND
+CLIP_FRAMES = 60 * FRAMES_PER_SECOND  # of the TAU data sets
 SPEED_OF_SOUND = 343
 AUDIO_SUFFIXES = (".wav", ".flac", ".ogg", ".oga", ".w64", ".rf64")
 FUMA_SUFFIX = ".amb"  # such files are B-format by definition
 _RATES = range(8000, 384_001)
-_BLOCK, _USUAL_CLIP = 100 * FRAME_SAMPLES, 600 * FRAME_SAMPLES
+_BLOCK = 100 * FRAME_SAMPLES
 # What programs that write to a pipe put in a WAV header in place of its length.
 _UNKNOWN_LENGTH = 0x7FFF0000
 
@@ -36,7 +37,7 @@ def label_frames(samples: int) -> int:
 def read_audio(path: Path, channels: int | None = CHANNELS) -> Samples:
     """Samples by channels, at our rate."""
     with opened(path, channels) as file:
-        first, *others = resampled(blocks(file, _USUAL_CLIP), file.samplerate)
+        first, *others = resampled(blocks(file, CLIP_FRAMES * FRAME_SAMPLES), file.samplerate)
         return np.concatenate([first, *others]) if others else first
 
 

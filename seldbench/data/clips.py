@@ -88,9 +88,8 @@ def read_clip(fold: str, audio: Path, audio_format: str, label_file: Path | None
     # Labels that are rounded outwards may reach one frame past the audio.
     if not frames or events.frame.max(initial=0) > frames:
         raise InputError(
-            f"{label_file} reaches frame {events.frame.max(initial=0)}, but {audio} has only {frames} frames of 100 "
-            "ms. "
-            "The audio is cut short, or the labels count time in another unit."
+            f"{label_file} reaches frame {events.frame.max(initial=0)}, but {audio} has only {frames} frames of "
+            "100 ms. The audio is cut short, or the labels count time in another unit."
         )
     found = tuple(each for each in evidence if each is not None)
     return Clip(

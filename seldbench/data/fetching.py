@@ -1,6 +1,5 @@
 """Downloading and unpacking TAU-NIGENS Spatial Sound Events 2020."""
 
-import shutil
 import time
 import zlib
 from collections.abc import Iterator, Sequence
@@ -15,7 +14,7 @@ from stream_unzip import UnzipError, stream_unzip
 
 from seldbench.errors import InputError
 from seldbench.progress import console, say
-from seldbench.storage import atomic, file_digest
+from seldbench.storage import atomic, file_digest, refuse_without_space, remove_abandoned
 
 ZENODO = "https://zenodo.org/record/4064792/files"
 LICENCE = (
@@ -55,8 +54,8 @@ def fetch(root: Path, audio: Sequence[str], archives: Path | None = None, url: s
     with FileLock(root / ".fetch.lock"):
         folders = [name for name in ARCHIVES if name.partition("_")[0] in ("metadata", *audio)]
         wanted = [name for name in folders if not any((root / name).glob("*"))]
-        for abandoned in (draft for name in wanted for draft in root.glob(f".{name}.*/")):  # by a killed process
-            shutil.rmtree(abandoned)
+        for name in wanted:
+            remove_abandoned(root, f".{name}.*/")
         _check_space(root, store, wanted)
         for name in folders:
             if name in wanted:
@@ -78,11 +77,7 @@ def _check_space(root: Path, store: Path, folders: Sequence[str]) -> None:
         ]
         # An archive is no larger than what it holds.
         needed += size * (1 + len(missing) / len(ARCHIVES[name]))
-    if needed > (free := shutil.disk_usage(root).free):
-        raise InputError(
-            f"{root} has {free / 1e9:.1f} GB free, but this needs up to {needed / 1e9:.1f} GB. Make room, or choose "
-            "another folder."
-        )
+    refuse_without_space(root, needed, "Make room, or choose another folder.")
 
 
 def _archive(name: str, md5: str, root: Path, store: Path, url: str) -> Path:

@@ -1,6 +1,5 @@
 """A checkpoint of a system's own authors, with its scaler, made into a weights file of ours."""
 
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +13,7 @@ from seldbench.data.splits import EVALUATION, SPLITS, Split
 from seldbench.engine import weights
 from seldbench.engine.checkpoints import read_checkpoint
 from seldbench.engine.feature_cache import cached_features
-from seldbench.engine.hardware import Hardware
+from seldbench.engine.hardware import CPU
 from seldbench.engine.model import Model, parameter_count
 from seldbench.engine.stage_model import StageModel
 from seldbench.errors import InputError
@@ -35,7 +34,7 @@ def converted(system: System, checkpoint: Path, scaler: Path | None, data: Path 
     if split and SPLITS[split].test != (EVALUATION,):
         raise InputError(f"{checkpoint} was trained and selected on the development folds. Test it with --split eval.")
     stages = system.stages("paper")
-    model = Model.untrained(stages, CLASSES, Hardware(torch.device("cpu")))
+    model = Model.untrained(stages, CLASSES, CPU)
     (stage,) = model.stages.values()
     try:
         stage.network.load_state_dict(read_checkpoint(checkpoint, system.authors_weights, "the authors' checkpoint"))
@@ -44,7 +43,7 @@ def converted(system: System, checkpoint: Path, scaler: Path | None, data: Path 
     if scaler:
         _read_scaler(stage, scaler)
     else:
-        _fit_scaler(model, stage, data)
+        _fit_scaler(stage, data)
     training = Training(
         system=system.name,
         fidelity=system.fidelity,
@@ -87,7 +86,7 @@ def _read_scaler(stage: StageModel, path: Path) -> None:
     stage.deviation.copy_(torch.from_numpy(deviation[0, :, 0].T))
 
 
-def _fit_scaler(model: Model, stage: StageModel, data: Path | None) -> None:
+def _fit_scaler(stage: StageModel, data: Path | None) -> None:
     remedy = (
         "The authors' checkpoint needs its scaler. Give --scaler FILE.h5, or --data with the official development set"
     )
@@ -97,5 +96,6 @@ def _fit_scaler(model: Model, stage: StageModel, data: Path | None) -> None:
         raise InputError(f"{remedy}: {error}") from error
     if not dataset or not dataset.is_official(_DEVELOPMENT):
         raise InputError(f"{remedy}.")
-    sources = [partial(cached_features, clip, model.hardware) for clip in dataset.clips]
-    stage.fit_scaler([model.inputs(stage.stage, source) for source in tracked("Fitting the scaler", sources)])
+    assert stage.stage.input
+    clips = tracked("Fitting the scaler", dataset.clips)
+    stage.fit_scaler([cached_features(clip, CPU, stage.stage.input) for clip in clips])

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from seldbench.data.audio import CLIP_FRAMES
 from seldbench.data.editions import CLASSES
 from seldbench.engine import HUGE_PAGES
 from seldbench.engine.batches import Chunks
@@ -15,7 +16,7 @@ from seldbench.engine.cost import CHUNK_FRAMES
 from seldbench.engine.environment import describe_environment
 from seldbench.engine.hardware import Hardware, choose_hardware
 from seldbench.engine.memory import PeakMemory, explained_shortage, keep_freed_memory
-from seldbench.engine.model import Chain, Model, parameter_count
+from seldbench.engine.model import Model, parameter_count
 from seldbench.engine.processes import in_own_process
 from seldbench.engine.rehearsal import made_up_batch, rehearse
 from seldbench.engine.speed import Effort, measure, timed, training_rate
@@ -32,7 +33,7 @@ from seldbench.systems.recipe import to_frames
 from seldbench.systems.system import Stage, System
 
 _CPU_BATCH = 4
-_CLIPS, _CLIP_FRAMES = 400, 600  # of the development set's training folds
+_CLIPS = 400  # of the development set's training folds
 
 
 @dataclass(frozen=True)
@@ -82,13 +83,13 @@ class Benchmark:
         model, batch = Model.untrained(stages, CLASSES, hardware), stages[-1].recipe.batch
         with hardware.seeded(0):
             with PeakMemory(hardware) as memory:
-                steps = [self._time_steps(model, model.learner(stage)) for stage in stages]
+                steps = [self._time_steps(model.learner(stage)) for stage in stages]
             with explained_shortage(stages[-1].recipe):
                 speed = measure(
                     model,
                     Effort(warm_ups=1, least_calls=3, seconds=self.seconds),
                     batch_frames=batch * CHUNK_FRAMES,
-                    clip_frames=_CLIP_FRAMES,
+                    clip_frames=CLIP_FRAMES,
                     train_chunks_per_s=training_rate((stage.recipe, seconds) for stage, seconds, _ in steps),
                     peak_memory_mb=memory.megabytes,
                 )
@@ -104,13 +105,10 @@ class Benchmark:
             environment=describe_environment(hardware, system.code),
         )
 
-    def _time_steps(self, model: Model, learner: Learner) -> tuple[Stage, float, bool]:
-        stage, hardware = learner.stage, model.hardware
-        frames = to_frames(stage.recipe.chunk_seconds) + _CLIP_FRAMES
-        features = {part.stage.input: part for part in model.stages.values()}
-        inputs, labels = made_up_batch(model.stages[stage.name], frames, batch=1)
-        if isinstance(learner, Chain):
-            inputs = [made_up_batch(features[kind], frames, batch=1)[0][0] for kind in learner.streams]
+    def _time_steps(self, learner: Learner) -> tuple[Stage, float, bool]:
+        stage, hardware = learner.stage, learner.hardware
+        frames = to_frames(stage.recipe.chunk_seconds) + CLIP_FRAMES
+        inputs, labels = made_up_batch(learner, frames, batch=1)
         clip = [values[0] for values in inputs], Labels(*(part[0] for part in labels))
         chunks = Chunks([clip], stage.recipe, hardware)
         batches, on_cpu = chunks.batches(0), hardware.device.type == "cpu"
@@ -127,8 +125,8 @@ class Benchmark:
 
 def _steps(stage: Stage) -> int:
     """In a run on the development set."""
-    hop = to_frames(stage.recipe.chunk_hop_seconds or 0) or _CLIP_FRAMES
-    return stage.recipe.total_steps(_CLIPS * _CLIP_FRAMES // hop)
+    hop = to_frames(stage.recipe.chunk_hop_seconds or 0) or CLIP_FRAMES
+    return stage.recipe.total_steps(_CLIPS * CLIP_FRAMES // hop)
 
 
 def bench(model: str, *, plain: bool = False, **options: Any) -> Measurement:

@@ -14,9 +14,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from seldbench.data.audio import CHANNELS, FRAME_SAMPLES
 from seldbench.data.editions import CLASSES
 from seldbench.engine import weights
-from seldbench.engine.hardware import Hardware
+from seldbench.engine.hardware import CPU, Hardware
 from seldbench.engine.model import Model
-from seldbench.engine.rehearsal import CPU, made_up_batch, rehearse
+from seldbench.engine.rehearsal import made_up_batch, rehearse
 from seldbench.engine.stage_model import on_device
 from seldbench.engine.step import TrainingStep
 from seldbench.errors import InputError

@@ -12,6 +12,8 @@ from seldbench.results.record import Environment
 from seldbench.storage import digest
 from seldbench.version import __version__
 
+_OUTSIDE = ("cli/", "results/")
+
 
 def describe_environment(hardware: Hardware, plugin_code: str) -> Environment:
     libraries = {name: version(name) for name in ("torch", "numpy", "scipy", "soundfile")}
@@ -32,5 +34,7 @@ def code_digest(plugin_code: str) -> str:
 
 @cache
 def _own_digest() -> str:
+    """Without the commands and the showing of results, whose changes leave a finished run as good as it was."""
     package = Path(__file__).parents[1]
-    return digest({path.relative_to(package).as_posix(): path.read_text("utf-8") for path in package.rglob("*.py")})
+    sources = {path.relative_to(package).as_posix(): path for path in package.rglob("*.py")}
+    return digest({name: path.read_text("utf-8") for name, path in sources.items() if not name.startswith(_OUTSIDE)})

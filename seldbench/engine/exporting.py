@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from seldbench.data.audio import CHANNELS, FRAME_SAMPLES, SAMPLE_RATE
 from seldbench.engine.model import Chain, Model
 from seldbench.errors import InputError
-from seldbench.storage import atomic
+from seldbench.storage import write_whole
 from seldbench.systems.recipe import to_frames
 
 _TOLERANCE = 2e-3
@@ -66,8 +66,7 @@ def export(model: Model, path: Path, seconds: float | None = None) -> float:
         raise InputError(
             f"The exported model differs from PyTorch's by {np.max(gaps):.2g}, and was not saved. Use `predict`."
         )
-    with atomic(path) as draft:
-        draft.write_bytes(content)
+    write_whole(path, content)
     return float(np.max(gaps))
 
 

@@ -16,7 +16,7 @@ from seldbench.engine.hardware import Hardware
 from seldbench.engine.jobs import Job
 from seldbench.engine.model import Chain, FeatureSource, Model
 from seldbench.engine.resuming import Snapshots
-from seldbench.engine.stage_model import StageModel, by_label
+from seldbench.engine.stage_model import StageModel
 from seldbench.engine.starts import Start
 from seldbench.engine.timings import Timings
 from seldbench.engine.training import class_prior, train
@@ -84,7 +84,7 @@ class Fitting:
         predictions: Sequence[Callable[[], Tensor]]
         with self._timings.of("features"):
             if needs_scaler and stage.input:
-                model.fit_scaler([[by_label(source(stage.input), stage.input)] for source in training])
+                model.fit_scaler([source(stage.input) for source in training])
             if isinstance(learner, Chain):
                 inputs = [learner.inputs(source) for source in training]
                 predictions = [partial(self._output, stage, source) for source in validation]

@@ -77,6 +77,9 @@ class Hardware:
             yield
 
 
+CPU = Hardware(torch.device("cpu"))
+
+
 def choose_hardware(device: str | None = None, precision: str | None = None, compile: bool | None = None) -> Hardware:
     """By default CUDA if there is any, and bf16 where it is native: emulated, it is slower than float32."""
     # cuBLAS reads this once, when it starts, and is not repeatable without it.

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from seldbench.data.audio import FUMA_SUFFIX, SAMPLE_RATE
 from seldbench.engine.hardware import Hardware
 from seldbench.engine.listening import Audio, listened, segments
-from seldbench.engine.stage_model import Inputs, StageModel, by_label
+from seldbench.engine.stage_model import Inputs, StageModel, by_label, label_shape
 from seldbench.errors import InputError
 from seldbench.events import Events
 from seldbench.systems.augmentation import Stream
@@ -127,6 +127,9 @@ class Chain(nn.Module):
             raw = part(*own, *(outputs[name] for name in part.stage.earlier_names))
             outputs[part.stage.name] = part.stage.output.activate(raw)
         return raw
+
+    def input_shapes(self) -> list[tuple[int, ...]]:
+        return list(map(label_shape, self.streams))
 
     def inputs(self, source: FeatureSource) -> Inputs:
         return [by_label(source(features), features) for features in self.streams]

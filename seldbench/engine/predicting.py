@@ -11,8 +11,9 @@ from seldbench.engine.model import Model
 from seldbench.errors import InputError
 from seldbench.layouts import events_text
 from seldbench.progress import tracked
+from seldbench.results.charts.timeline import timeline
 from seldbench.results.event_list import event_list
-from seldbench.storage import atomic, by_name, visible_files
+from seldbench.storage import by_name, visible_files, write_whole
 
 
 def find_recordings(paths: Sequence[Path]) -> list[Path]:
@@ -39,6 +40,7 @@ def write_predictions(
     gain_db: float | None,
     events: bool,
     raw: bool,
+    plot: bool,
     overwrite: bool,
 ) -> Iterator[Path]:
     for path in tracked("Predicting", recordings):
@@ -50,11 +52,12 @@ def write_predictions(
         if raw:
             np.save(array := io.BytesIO(), activated.numpy())
             contents["npy"] = array.getvalue()
+        if plot:
+            contents |= timeline(path.name, model.classes, found, frames=len(activated)).files()
         for suffix, content in contents.items():
             target = out / f"{path.stem}.{suffix}"
             # Labels have the very names that predictions get.
             if not overwrite and target.exists() and target.read_bytes() != content:
                 raise InputError(f"{target} exists and holds something else. Choose another --out, or add --overwrite.")
-            with atomic(target) as draft:
-                draft.write_bytes(content)
+            write_whole(target, content)
             yield target

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import torch
 
 from seldbench.data.editions import CLASSES
-from seldbench.engine.hardware import Hardware
-from seldbench.engine.model import Model
+from seldbench.engine.hardware import CPU
+from seldbench.engine.model import Chain, Model
 from seldbench.engine.stage_model import Inputs, StageModel, on_device
 from seldbench.errors import InputError
 from seldbench.systems.formats.base import OutputFormat
@@ -14,10 +14,8 @@ from seldbench.systems.labels import EMPTY, Labels
 from seldbench.systems.loading import blamed_on
 from seldbench.systems.system import Stage
 
-CPU = Hardware(torch.device("cpu"))
 
-
-def made_up_batch(model: StageModel, frames: int, batch: int = 2) -> tuple[Inputs, Labels]:
+def made_up_batch(model: StageModel | Chain, frames: int, batch: int = 2) -> tuple[Inputs, Labels]:
     classes = torch.randint(EMPTY, model.dimensions.classes, (batch, frames, 3)).sort(descending=True).values
     directions = torch.nn.functional.normalize(torch.randn(*classes.shape, 3), dim=-1) * (classes != EMPTY)[..., None]
     return [torch.rand(batch, frames, *shape) for shape in model.input_shapes()], Labels(classes, directions)

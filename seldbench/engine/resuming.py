@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from seldbench.errors import InputError
 from seldbench.progress import say
-from seldbench.storage import CHECKSUM_BYTES, is_intact, write_checked
+from seldbench.storage import CHECKSUM_BYTES, is_intact, remove_abandoned, write_checked
 
 SECONDS_BETWEEN_SAVES = 5.0
 _TIME_SHARE = 0.02  # the most that saving may take
@@ -31,8 +31,7 @@ def workplace(folder: Path) -> Iterator[Path]:
         lock.acquire()
     try:
         work.mkdir(exist_ok=True)
-        for abandoned in work.glob(".*"):  # drafts of a process that was killed
-            shutil.rmtree(abandoned) if abandoned.is_dir() else abandoned.unlink()
+        remove_abandoned(work, ".*")
         yield work
     finally:
         if folder.exists():

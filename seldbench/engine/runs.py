@@ -24,21 +24,20 @@ from seldbench.engine.jobs import Job, Request, plan
 from seldbench.engine.memory import explained_shortage, keep_freed_memory
 from seldbench.engine.model import Model, parameter_count
 from seldbench.engine.resuming import workplace
-from seldbench.engine.speed import Effort, measure, training_rate
+from seldbench.engine.speed import speed_of_run
 from seldbench.engine.timings import Timings
 from seldbench.engine.weights import Provenance
 from seldbench.errors import InputError, some_of
 from seldbench.layouts import write_events
 from seldbench.progress import say, tracked
 from seldbench.results import record as records
+from seldbench.results.archives import write_archive
 from seldbench.results.display import marked_name
-from seldbench.results.record import Folds, History, Origin, Record, Run, Speed, StageHistory, Training
+from seldbench.results.record import Folds, History, Origin, Record, Run, Training
 from seldbench.scoring.scores import score_events
 from seldbench.systems.overrides import describe
 
 PathName = str | PathLike[str]
-# For each figure of a record's speed.
-_TIMED_FRAMES, _TIMED_SECONDS, _TIMED_SHARE = 600, 10, 0.005
 
 
 def run(
@@ -75,16 +74,17 @@ def run(
 def run_jobs(jobs: Sequence[Job], request: Request, hardware: Hardware, out: Path) -> list[Run]:
     """Run jobs of one split and audio format in turn."""
     for stage in (stage for job in jobs if not job.weights for stage in job.stages):
-        if stage.recipe.batch // stage.recipe.accumulate % hardware.team.size:
+        if stage.recipe.chunks_at_once % hardware.team.size:
             raise InputError(
-                f"{hardware.team.size} processes cannot share {stage.recipe.batch // stage.recipe.accumulate} chunks "
+                f"{hardware.team.size} processes cannot share {stage.recipe.chunks_at_once} chunks "
                 "equally. Start a number of processes that divides them, or set another batch."
             )
     out.mkdir(parents=True, exist_ok=True)
     keep_freed_memory()
     with hardware.team.joined(hardware.device):
-        dataset = open_data(jobs, request)
-        return [_Runner(job, dataset, hardware).run(out) for job in jobs]
+        with (shared := Timings()).of("data"):
+            dataset = open_data(jobs, request)
+        return [_Runner(job, dataset, hardware, Timings(shared)).run(out) for job in jobs]
 
 
 def open_data(jobs: Sequence[Job], request: Request) -> Dataset:
@@ -107,13 +107,13 @@ def say_reused(folder: Path) -> None:
 
 
 class _Runner:
-    def __init__(self, job: Job, dataset: Dataset, hardware: Hardware) -> None:
+    def __init__(self, job: Job, dataset: Dataset, hardware: Hardware, timings: Timings) -> None:
         self.job, self.dataset, self.hardware, self.team = job, dataset, hardware, hardware.team
         self.split, self.test = job.folds, dataset.folds(job.folds.test)
         self.identity = Identity(job, dataset)
         self.data, self.start = self.identity.data, self.identity.start
         self.context = self.identity.context(hardware.device.type, hardware.precision, self.team.size)
-        self.timings = Timings()
+        self.timings = timings
 
     def run(self, out: Path) -> Run:
         folder, team = out / self.identity.folder_name(self.context), self.team
@@ -133,11 +133,10 @@ class _Runner:
     def _make(self, folder: Path, work: Path) -> None:
         job, hardware, draft, history = self.job, self.hardware, work / ".draft", None
         name = marked_name(job.system.name, job.system.fidelity)
+        processes = f", in {self.team.size} processes" if self.team.size > 1 else ""
         say(
             f"{name}, {job.preset} preset, {job.audio.upper()}, {job.split} split, seed {job.seed}, "
-            f"on {hardware.name} ({hardware.device}, {hardware.precision})"
-            + f", in {self.team.size} processes"
-            * (self.team.size > 1)
+            f"on {hardware.name} ({hardware.device}, {hardware.precision}){processes}"
         )
         with hardware.seeded(job.seed):
             if job.weights:
@@ -225,6 +224,11 @@ class _Runner:
             }
         for note in score.notes() if score else ():
             say(note)
+        if references:
+            write_archive(draft / records.REFERENCES_FILE, references)
+        seconds = sum(self.timings.values())
+        with self.timings.of("speed"):
+            speed = speed_of_run(model, history.stages if history else {}, self.test[0].frames, seconds)
         return Record.scored(
             trained,
             rules,
@@ -236,24 +240,7 @@ class _Runner:
             precision=self.hardware.precision,
             weights_from=Origin(data=trained.data, split=trained.split) if self.job.weights else None,
             environment=describe_environment(self.hardware, self.job.system.code),
-            speed=self._speed(model, history.stages if history else {}),
+            speed=speed,
+            classes=self.dataset.classes,
             timings=self.timings,
-        )
-
-    def _speed(self, model: Model, histories: dict[str, StageHistory]) -> Speed:
-        """Training as it went, with its validation and saving. The rest is timed now, for a small share of the run."""
-        trained = {name: history for name, history in histories.items() if history.steps}
-        steps = [
-            (model.stages[name].stage.recipe, history.checkpoints[-1].seconds / history.steps)
-            for name, history in trained.items()
-        ]
-        frames = min(self.test[0].frames, _TIMED_FRAMES)
-        seconds = min(_TIMED_SECONDS, _TIMED_SHARE * sum(self.timings.values()))
-        return measure(
-            model,
-            Effort(warm_ups=0, least_calls=1, seconds=seconds),
-            batch_frames=frames,
-            clip_frames=frames,
-            train_chunks_per_s=training_rate(steps),
-            peak_memory_mb=max((each.peak_memory_mb or 0 for each in trained.values()), default=0) or None,
         )

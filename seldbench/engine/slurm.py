@@ -14,7 +14,7 @@ from typing import Any
 
 from seldbench.engine.hardware import PRECISIONS
 from seldbench.engine.jobs import Job
-from seldbench.engine.spreading import Task, finished_folders, gathered
+from seldbench.engine.spreading import Task, finished_folders, gathered, outcome_of
 from seldbench.errors import InputError
 from seldbench.progress import progress, say
 from seldbench.results.record import Run
@@ -30,10 +30,7 @@ class _Requeueing:
     task: Task
 
     def __call__(self) -> Path | str:
-        try:
-            return self.task()
-        except (InputError, OSError) as error:
-            return str(error)
+        return outcome_of(self.task)
 
     def checkpoint(self) -> Any:
         """Training saves its own state, so the same task is all that submitit needs."""

@@ -1,22 +1,23 @@
 """Timing a model's predictions and its training steps, through the code that `predict` and `run` use."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 
-from seldbench.data.audio import CHANNELS, FRAME_SAMPLES
-from seldbench.engine.cost import CHUNK_FRAMES, parameters_and_gflops
-from seldbench.engine.hardware import Hardware
+from seldbench.data.audio import CHANNELS, CLIP_FRAMES, FRAME_SAMPLES
+from seldbench.engine.cost import CHUNK_FRAMES, gflops
+from seldbench.engine.hardware import CPU, Hardware
 from seldbench.engine.model import Model, extracting
 from seldbench.events import FRAMES_PER_SECOND
-from seldbench.results.record import Latency, Speed
+from seldbench.results.record import Latency, Speed, StageHistory
 from seldbench.systems.recipe import Recipe, to_frames
 from seldbench.systems.system import Stage
 
 _MOST_SAMPLES = 1000
+_MOST_SECONDS, _SHARE_OF_A_RUN = 10, 0.005  # for each figure of a record
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ def measure(
         return timed(lambda: model.predict(noise[: frames * FRAME_SAMPLES], gain_db=0), hardware, effort)
 
     return Speed(
-        gflops=parameters_and_gflops(stages)[1],
+        gflops=gflops(Model.untrained(stages, model.classes, CPU)),
         peak_memory_mb=peak_memory_mb,
         train_chunks_per_s=train_chunks_per_s,
         infer_chunks_per_s=batch_frames / CHUNK_FRAMES / float(np.median(from_features(batch_frames))),
@@ -82,6 +83,24 @@ def measure(
         * FRAMES_PER_SECOND
         / clip_frames,
         hears_seconds=hears_seconds(stages),
+    )
+
+
+def speed_of_run(model: Model, histories: Mapping[str, StageHistory], clip_frames: int, run_seconds: float) -> Speed:
+    """Training as it went, with its validation and saving. The rest is timed now, for a small share of the run."""
+    trained = {name: history for name, history in histories.items() if history.steps}
+    steps = [
+        (model.stages[name].stage.recipe, history.checkpoints[-1].seconds / history.steps)
+        for name, history in trained.items()
+    ]
+    frames = min(clip_frames, CLIP_FRAMES)
+    return measure(
+        model,
+        Effort(warm_ups=0, least_calls=1, seconds=min(_MOST_SECONDS, _SHARE_OF_A_RUN * run_seconds)),
+        batch_frames=frames,
+        clip_frames=frames,
+        train_chunks_per_s=training_rate(steps),
+        peak_memory_mb=max((each.peak_memory_mb or 0 for each in trained.values()), default=0) or None,
     )
 
 

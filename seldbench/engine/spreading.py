@@ -1,6 +1,6 @@
 """Many runs at once: each in a process of its own, on whichever of this machine's devices is free."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -59,8 +59,16 @@ def finished_folders(
     return folders
 
 
+def outcome_of(action: Callable[[], Path]) -> Path | str:
+    """A run's folder, or why there is none."""
+    try:
+        return action()
+    except (InputError, OSError) as error:
+        say(f"A run failed: {error}")
+        return str(error)
+
+
 def gathered(tasks: Sequence[Task], outcomes: Sequence[Path | str]) -> list[Run]:
-    """An outcome is a run's folder, or why there is none."""
     if faults := [f"{task}: {each}" for task, each in zip(tasks, outcomes, strict=True) if isinstance(each, str)]:
         summary = f"{len(faults)} of {len(tasks)} runs failed. The same command does only what is left."
         raise InputError("\n".join([summary, *faults]))
@@ -82,10 +90,7 @@ def spread(tasks: Sequence[Task], jobs: Sequence[Job], devices: Sequence[str | N
     def outcome(task: Task) -> Path | str:
         device = free.get()
         try:
-            return in_own_process(replace(task, device=device), environment)
-        except (InputError, OSError) as error:
-            say(f"{task} failed: {error}")
-            return str(error)
+            return outcome_of(lambda: in_own_process(replace(task, device=device), environment))
         finally:
             free.put(device)
 

@@ -23,6 +23,10 @@ def by_label(values: Tensor, features: Features) -> Tensor:
     return values.unflatten(0, (-1, features.frames_per_label))
 
 
+def label_shape(features: Features) -> tuple[int, ...]:
+    return features.frames_per_label, features.bands, features.channels
+
+
 class StageModel(nn.Module):
     mean: Tensor
     deviation: Tensor
@@ -45,11 +49,9 @@ class StageModel(nn.Module):
         with self.hardware.autocast():
             return self.network(*inputs).float()
 
-    def fit_scaler(self, clips: Sequence[Inputs]) -> None:
-        """One mean and deviation for each band and channel of the features."""
-        if not self.stage.input:
-            return
-        features = [inputs[0].flatten(0, 1) for inputs in clips]
+    def fit_scaler(self, features: Sequence[Tensor]) -> None:
+        """One mean and deviation for each band and channel, from clips of time, band, channel."""
+        assert self.stage.input
         sums = torch.zeros(2, *self.mean.shape, dtype=torch.float64)
         for clip in features:
             for part in clip.split(4096):
@@ -69,7 +71,7 @@ class StageModel(nn.Module):
         recipe, frames = self.stage.recipe, len(inputs[0])
         length = min(to_frames(recipe.chunk_seconds), frames)
         context = to_frames(recipe.context_seconds or 0)
-        hop, at_once = recipe.hop_frames, recipe.batch // recipe.accumulate
+        hop, at_once = recipe.hop_frames, recipe.chunks_at_once
         # Each chunk answers for the frames from `first`, and is moved inwards rather than padded at the ends.
         places = [(first, min(max(first - context, 0), frames - length)) for first in range(0, frames, hop)]
         kept = []
@@ -82,9 +84,8 @@ class StageModel(nn.Module):
 
     def input_shapes(self) -> list[tuple[int, ...]]:
         """Of one label frame."""
-        size = self.dimensions
-        features = [(size.frames_per_label, size.bands, size.channels)] if self.stage.input else []
-        return [*features, *size.earlier_shapes]
+        features = [label_shape(self.stage.input)] if self.stage.input else []
+        return [*features, *self.dimensions.earlier_shapes]
 
 
 def on_device(streams: Sequence[Stream], batch: Inputs, hardware: Hardware) -> list[Tensor]:

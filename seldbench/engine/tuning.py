@@ -1,5 +1,7 @@
 """Faster forms of common layers, swapped into any network. Weights keep their names, shapes and meaning."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -27,20 +29,19 @@ class _FoldingSequential(nn.Sequential):
     def forward(self, input: Tensor) -> Tensor:
         if self.training or torch.is_grad_enabled():
             return super().forward(input)
-        maps, layers = input, list(self)
+        maps = input
+        layers: list[Any] = list(self)
         while layers:
             layer = layers.pop(0)
-            convolution = layer if type(layer) in (nn.Conv2d, TiledConv2d) else None
-            norm = layers[0] if layers and type(layers[0]) is nn.BatchNorm2d else None
-            if isinstance(convolution, nn.Conv2d) and norm and _folds(convolution, norm, maps):
-                maps = _folded(convolution, norm, maps)
-                del layers[0]
-            else:
-                maps = layer(maps)
+            folds = layers and _folds(layer, layers[0], maps)
+            maps = _folded(layer, layers.pop(0), maps) if folds else layer(maps)
         return maps
 
 
-def _folds(layer: nn.Conv2d, norm: nn.BatchNorm2d, maps: Tensor) -> bool:
+def _folds(layer: nn.Module, norm: nn.Module, maps: Tensor) -> bool:
+    # Only these very classes: a subclass may do something else.
+    if not (type(layer) is nn.Conv2d or type(layer) is TiledConv2d) or type(norm) is not nn.BatchNorm2d:
+        return False
     is_hooked = any(each._forward_hooks or each._forward_pre_hooks for each in (layer, norm))
     # Scaling the weights must be less work than scaling the outputs.
     pays = maps.numel() // layer.in_channels > 4 * layer.weight[0].numel()

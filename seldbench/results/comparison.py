@@ -7,10 +7,11 @@ from statistics import fmean, stdev
 
 from seldbench.data import official
 from seldbench.results.published import published_rivals
-from seldbench.results.record import METRICS, Record, Training
-from seldbench.results.rows import Group, Row, ranked
+from seldbench.results.record import Record, Training
+from seldbench.results.rows import Ablation, Group, Row, ranked
 from seldbench.results.speeds import typical_speed
-from seldbench.scoring.uncertainty import estimates, holm
+from seldbench.scoring.scores import METRICS
+from seldbench.scoring.uncertainty import Estimate, estimates, holm
 from seldbench.storage import digest
 
 
@@ -117,17 +118,33 @@ def _with_uncertainty(rows: list[Row], systems: list[list[Record]]) -> list[Row]
     found = [estimates(runs[0].rules.metrics, [run.counts() for run in runs]) for runs in systems]
     leader = rows.index(ranked(rows)[0])
     gaps = {index: each["SELD"] - found[leader]["SELD"] for index, each in enumerate(found) if index != leader}
-    tested = {index: p_value for index, gap in gaps.items() if (p_value := gap.p_value()) is not None}
-    p_values = dict(zip(tested, holm(list(tested.values())), strict=True))
+    p_values, ablations = _corrected_p_values(gaps), _ablations(rows, [each["SELD"] for each in found])
     return [
         replace(
             row,
             intervals={metric: found[index][metric].interval() for metric in METRICS},
             is_leader=index == leader,
             p_value=p_values.get(index),
+            ablation=ablations.get(index),
         )
         for index, row in enumerate(rows)
     ]
+
+
+def _ablations(rows: list[Row], scores: list[Estimate]) -> dict[int, Ablation]:
+    numbered = list(enumerate(rows))
+    parents = {index: other for index, row in numbered for other, parent in numbered if row.is_ablation_of(parent)}
+    gaps = {index: scores[index] - scores[parent] for index, parent in parents.items()}
+    p_values = _corrected_p_values(gaps)
+    return {
+        index: Ablation(rows[parents[index]].system, float(gap.value), gap.interval(), p_values.get(index))
+        for index, gap in gaps.items()
+    }
+
+
+def _corrected_p_values(gaps: dict[int, Estimate]) -> dict[int, float]:
+    tested = {index: p_value for index, gap in gaps.items() if (p_value := gap.p_value()) is not None}
+    return dict(zip(tested, holm(list(tested.values())), strict=True))
 
 
 def _title(record: Record) -> tuple[str, ...]:

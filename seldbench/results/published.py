@@ -5,10 +5,10 @@ from importlib.resources import files
 
 from seldbench.data import official
 from seldbench.data.splits import SPLITS
-from seldbench.results.record import METRICS
 from seldbench.results.rows import PUBLISHED, Group, Row, ranked
 from seldbench.scoring.formulas import seld_score
 from seldbench.scoring.protocols import choose_rules
+from seldbench.scoring.scores import METRICS
 
 _SIGNATURE = choose_rules().signature
 _UNSTATED = "?"

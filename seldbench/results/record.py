@@ -18,15 +18,16 @@ from seldbench.errors import InputError, some_of
 from seldbench.progress import say
 from seldbench.scoring.matching import Counts
 from seldbench.scoring.protocols import Rules, rules_of
-from seldbench.scoring.scores import Score
+from seldbench.scoring.scores import METRICS, Score
 from seldbench.storage import digest
 
 RECORD_FILE = "result.json"
 PREDICTIONS_FOLDER = "predictions"
+REFERENCES_FILE = "references.zip"
 WEIGHTS_FILE = "weights.safetensors"
 HISTORY_FILE = "history.json"
-METRICS = ("ER", "F", "LE", "LR", "SELD")
 EXTERNAL = "external"  # the fidelity of predictions that came from other code
+_GIVE_A_RUN = "Give a folder that `seldbench run` wrote."
 
 
 class Stored(BaseModel):
@@ -160,6 +161,7 @@ class Record(Training):
     format_version: Literal[1] = 1
     metrics: dict[str, float]
     signature: str
+    classes: tuple[str, ...] = ()  # their names, where known
     precision: str | None = None
     weights_from: Origin | None = None  # where stored weights were only scored
     environment: Environment | None = None
@@ -231,26 +233,31 @@ def parse(kind: type[Kind], text: str, source: Path) -> Kind:
         raise InputError(f"{source} is damaged or not from seldbench ({cause}). Restore or remove it.") from error
 
 
+def read_json(kind: type[Kind], path: Path) -> Kind:
+    return parse(kind, path.read_text(encoding="utf-8-sig", errors="replace"), path)
+
+
 def read_run(folder: Path) -> Run:
-    path = folder / RECORD_FILE
-    return Run(folder, parse(Record, path.read_text(encoding="utf-8-sig", errors="replace"), path))
+    return Run(folder, read_json(Record, folder / RECORD_FILE))
 
 
-def find_runs(paths: Iterable[Path], remedy: str = "Give a folder that `seldbench run` wrote.") -> list[Run]:
+def find_runs(paths: Iterable[Path], remedy: str = _GIVE_A_RUN) -> list[Run]:
     """The finished runs at or below each path that have a score."""
-    folders = []
-    for path in paths:
-        found = run_folders(path.parent if path.name == RECORD_FILE and path.is_file() else path)
-        if not found:
-            raise InputError(f"{path} holds no finished run. {remedy}")
-        folders += found
-    runs = [read_run(folder) for folder in folders]
+    runs = [run for path in paths for run in runs_at(path, remedy)]
     if unscored := [run.folder for run in runs if not run.metrics]:
         note = f"{some_of(unscored)} had no test labels, and so no score."
         if len(unscored) == len(runs):
             raise InputError(f"{note} Add the labels, and score it with `seldbench run --weights`.")
         say(note)
     return [run for run in runs if run.metrics]
+
+
+def runs_at(path: Path, remedy: str = _GIVE_A_RUN) -> list[Run]:
+    """Of a run's folder, its record, or a folder of runs."""
+    found = run_folders(path.parent if path.name == RECORD_FILE and path.is_file() else path)
+    if not found:
+        raise InputError(f"{path} holds no finished run. {remedy}")
+    return list(map(read_run, found))
 
 
 def run_folders(path: Path) -> list[Path]:
@@ -263,7 +270,11 @@ def run_folders(path: Path) -> list[Path]:
 def folder_name(system: str, preset: str, data: Data, split: str, seed: int, key: str) -> str:
     """Safe on any file system, whatever the names hold."""
     words = [text[:40] for text in (system, preset, data.name, split, f"seed{seed}")]
-    return re.sub(r"[^A-Za-z0-9-]+|^-", "_", "-".join([*words, key]))
+    return safe_name("-".join([*words, key]))
+
+
+def safe_name(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9-]+|^-", "_", text)
 
 
 def write_json(path: Path, stored: Stored) -> None:

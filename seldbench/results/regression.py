@@ -8,9 +8,9 @@ from pathlib import Path
 from seldbench.errors import InputError, some_of, unknown_name
 from seldbench.results.comparison import circumstances, distinct, mean_metrics, spread
 from seldbench.results.display import heading, marked_name, shown
-from seldbench.results.record import METRICS, Record, find_runs
+from seldbench.results.record import Record, find_runs
 from seldbench.results.sheets import Cell, Sheet
-from seldbench.scoring.scores import HIGHER_IS_BETTER
+from seldbench.scoring.scores import HIGHER_IS_BETTER, METRICS
 from seldbench.storage import digest
 
 DEFAULT_TOLERANCE = 0.01

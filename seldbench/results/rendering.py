@@ -11,10 +11,11 @@ from typing import Any
 from tabulate import tabulate
 
 from seldbench.results.display import latex_text, markdown_text, plain_text, spreadsheet_text
-from seldbench.results.record import METRICS
+from seldbench.results.pages import page
 from seldbench.results.rows import Group, Row
-from seldbench.results.sheets import Sheet, to_sheet
+from seldbench.results.sheets import Sheet, ablation_sheet, to_sheet
 from seldbench.results.speeds import speed_sheet
+from seldbench.scoring.scores import METRICS
 
 _TERMINAL_PROSE_WIDTH = 118
 _SPEED_COLUMNS = ("gflops", "peak_memory_mb", "train_chunks_per_s", "infer_chunks_per_s", "real_time_factor")
@@ -25,10 +26,14 @@ def render(groups: Sequence[Group], style: str = "table") -> str:
         return json.dumps([asdict(group) | {"rows": list(map(_row_json, group.rows))} for group in groups], indent=1)
     if style == "csv":
         return _csv(groups)
-    sheets = [sheet for group in groups for sheet in (to_sheet(group), speed_sheet(group)) if sheet]
+    sheets = [sheet for group in groups for sheet in sheets_of(group)]
     if style == "html":
-        return _html(sheets)
+        return page("comparison.html", sheets=sheets)
     return "\n\n".join(map({"table": terminal, "markdown": markdown, "latex": latex}[style], sheets))
+
+
+def sheets_of(group: Group) -> list[Sheet]:
+    return [sheet for sheet in (to_sheet(group), ablation_sheet(group), speed_sheet(group)) if sheet]
 
 
 def terminal(sheet: Sheet) -> str:
@@ -66,16 +71,6 @@ def _cells(sheet: Sheet, text: Callable[[str], str], best: str) -> list[list[str
 
 def _tabulated(sheet: Sheet, layout: str, text: Callable[[str], str], best: str) -> str:
     return tabulate(_cells(sheet, text, best), sheet.headings, layout, disable_numparse=True)
-
-
-def _html(sheets: Sequence[Sheet]) -> str:
-    from jinja2 import Environment, PackageLoader
-
-    environment = Environment(
-        loader=PackageLoader("seldbench.results"), autoescape=True, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters["plain"] = plain_text
-    return environment.get_template("comparison.html").render(sheets=sheets)
 
 
 def _row_json(row: Row) -> dict[str, Any]:

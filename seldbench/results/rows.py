@@ -10,6 +10,16 @@ SIGNIFICANCE = 0.05
 
 
 @dataclass(frozen=True)
+class Ablation:
+    """A row's SELD minus that of the system which it lacks a part of."""
+
+    parent: str
+    gap: float
+    interval: tuple[float, float] | None
+    p_value: float | None
+
+
+@dataclass(frozen=True)
 class Row:
     """One system, averaged over its seeds. None is a fact that is not known."""
 
@@ -23,6 +33,7 @@ class Row:
     stages: dict[str, dict[str, float]] = field(default_factory=dict)  # the metrics of those before the last
     is_leader: bool = False  # the best row that has counts, which the others are tested against
     p_value: float | None = None  # of the gap in SELD
+    ablation: Ablation | None = None
     parameters: int | None = None
     speed: Speed | None = None
     machine: str = ""  # where the speed was measured
@@ -43,6 +54,11 @@ class Row:
     @property
     def is_significant(self) -> bool | None:
         return None if self.p_value is None else self.p_value < SIGNIFICANCE
+
+    def is_ablation_of(self, other: "Row") -> bool:
+        """By its name, NAME-no-PART, if all else is the same."""
+        is_alike = (self.notes, self.audio, self.outside_data) == (other.notes, other.audio, other.outside_data)
+        return is_alike and self.system.startswith(f"{other.system}-no-")
 
     def marks(self) -> list[str]:
         """All that a reader must know before comparing this row with another."""
@@ -70,6 +86,11 @@ class Group:
     simulated: bool = False
     trained_elsewhere: str | None = None
     quoted_from: str | None = None  # for another's table, which keeps its order and is not ranked
+
+    def ablations(self) -> list[list[Row]]:
+        """Each system that has any, followed by them."""
+        families = [[row, *(each for each in self.rows if each.is_ablation_of(row))] for row in self.rows]
+        return [family for family in families if len(family) > 1]
 
     def caption(self) -> str:
         if self.quoted_from:

@@ -11,7 +11,8 @@ from seldbench.results.display import heading, plain_text, shown, shown_span
 def render_score(report: Mapping[str, Any]) -> str:
     """From what `--json` would print."""
     parts = [_metrics(report)]
-    parts += [_breakdown(key.removeprefix("by_"), rows) for key, rows in report.items() if key.startswith("by_")]
+    tables = [breakdown(key.removeprefix("by_"), rows) for key, rows in report.items() if key.startswith("by_")]
+    parts += [tabulate(lines, "keys", disable_numparse=True) for lines in tables]
     detection, lines = report["detection"], []
     if report["localization_recall"] is not None:
         lines.append(f"Localization recall {report['localization_recall']:.1%} (this protocol's LR is an F-score)")
@@ -33,10 +34,11 @@ def _metrics(report: Mapping[str, Any]) -> str:
     return tabulate(columns, "keys" if len(columns) > 2 else (), "plain", disable_numparse=True)
 
 
-def _breakdown(kind: str, rows: Mapping[Any, Mapping[str, Any]]) -> str:
-    metrics = [name for name in next(iter(rows.values())) if name != "N_ref"]
-    cells = [
-        [plain_text(str(name)), *(shown(metric, row[metric]) for metric in metrics), row["N_ref"]]
+def breakdown(kind: str, rows: Mapping[Any, Mapping[str, Any]]) -> list[dict[str, str]]:
+    """From one of a score's `by_` methods to text by heading."""
+    return [
+        {kind: plain_text(str(name))}
+        | {heading(metric): shown(metric, value) for metric, value in row.items() if metric != "N_ref"}
+        | {"N_ref": str(row["N_ref"])}
         for name, row in rows.items()
     ]
-    return tabulate(cells, [kind, *map(heading, metrics), "N_ref"], disable_numparse=True)

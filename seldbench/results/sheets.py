@@ -1,12 +1,12 @@
 """A group of rows as people read it, in the layout of the MSDFnet paper's Table 2. Nothing here is escaped yet."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from seldbench.results.display import heading, shown, shown_span
-from seldbench.results.record import METRICS
 from seldbench.results.rows import PUBLISHED, SIGNIFICANCE, Group, Row
-from seldbench.scoring.scores import HIGHER_IS_BETTER
+from seldbench.scoring.scores import HIGHER_IS_BETTER, METRICS
 
 _FLAG = "†"
 
@@ -22,6 +22,11 @@ class Sheet:
     headings: list[str]
     rows: list[list[Cell]]
     notes: list[str]
+
+    @classmethod
+    def of(cls, caption: str, lines: Sequence[Mapping[str, str]], notes: Sequence[str] = ()) -> Self:
+        """From rows of text by heading."""
+        return cls(caption, list(lines[0]), [list(map(Cell, line.values())) for line in lines], list(notes))
 
     @property
     def has_best(self) -> bool:
@@ -53,6 +58,22 @@ def to_sheet(group: Group) -> Sheet:
     return Sheet(group.caption(), list(columns), [list(row) for row in zip(*columns.values(), strict=True)], notes)
 
 
+def ablation_sheet(group: Group) -> Sheet | None:
+    lines = [
+        {
+            "Ablation": row.title,
+            "Of": change.parent,
+            "Change in SELD": f"{change.gap:+.3f}",
+            "95%": " to ".join(f"{end:+.3f}" for end in change.interval or ()),
+            "The part": _tested("helps" if change.gap > 0 else "hurts", change.p_value),
+        }
+        for row in group.rows
+        if (change := row.ablation) and change.p_value is not None
+    ]
+    note = "A positive change is a worse score without the part. Tests are paired, with Holm's correction."
+    return Sheet.of("What each ablation changes.", lines, [note]) if lines else None
+
+
 def _metric_cells(group: Group, metric: str) -> list[Cell]:
     best = (max if metric in HIGHER_IS_BETTER else min)(row.metrics[metric] for row in group.rows)
     is_contest = len(group.rows) > 1 and not group.quoted_from
@@ -70,8 +91,12 @@ def _verdict(row: Row, group: Group) -> str:
     if row.p_value is None:
         is_tested = row.is_leader and any(other.p_value is not None for other in group.rows)
         return ("leader" if row is group.rows[0] else "best run") if is_tested else ""
-    chance = "p < 0.001" if row.p_value < 0.001 else f"p = {row.p_value:.3f}"
-    return f"{'yes' if row.is_significant else 'unclear'}, {chance}"
+    return _tested("yes", row.p_value)
+
+
+def _tested(finding: str, p_value: float) -> str:
+    chance = "p < 0.001" if p_value < 0.001 else f"p = {p_value:.3f}"
+    return f"{finding if p_value < SIGNIFICANCE else 'unclear'}, {chance}"
 
 
 def _stage_note(row: Row) -> str:

@@ -5,7 +5,7 @@ from statistics import median_low
 
 from seldbench.results.record import Environment, Record, Speed
 from seldbench.results.rows import Group
-from seldbench.results.sheets import Cell, Sheet
+from seldbench.results.sheets import Sheet
 
 _LEGEND = (
     "Train and Infer are 4 s chunks a second. Latency is one chunk's median, p95 and p99 in ms, from the waveform; "
@@ -47,7 +47,12 @@ def speed_sheet(group: Group) -> Sheet | None:
         if row.speed
     ]
     caption = f"Speed on {machines[0]}." if len(machines) == 1 else "Speed, which compares only within one machine."
-    return _sheet(caption, lines, [_LEGEND]) if lines else None
+    return Sheet.of(caption, lines, [_LEGEND]) if lines else None
+
+
+def run_speed_sheet(record: Record) -> Sheet | None:
+    speed, machine = typical_speed([record])
+    return Sheet.of(f"Speed on {machine}.", [_figures(speed)], [_LEGEND]) if speed else None
 
 
 def bench_sheet(measured: Sequence[Measurement]) -> Sheet:
@@ -66,7 +71,7 @@ def bench_sheet(measured: Sequence[Measurement]) -> Sheet:
             )
     versions = ", ".join(f"{name} {version}" for name, version in first.environment.versions.items())
     caption = f"{first.preset.capitalize()} preset on {_machine(first.environment, first.precision)}."
-    return _sheet(caption, lines, [*notes, _LEGEND, versions])
+    return Sheet.of(caption, lines, [*notes, _LEGEND, versions])
 
 
 def _machine(environment: Environment, precision: str | None) -> str:
@@ -90,7 +95,3 @@ def _figures(speed: Speed) -> dict[str, str]:
 
 def _number(value: float | None) -> str:
     return "-" if value is None else f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
-
-
-def _sheet(caption: str, lines: list[dict[str, str]], notes: list[str]) -> Sheet:
-    return Sheet(caption, list(lines[0]), [list(map(Cell, line.values())) for line in lines], notes)

@@ -14,8 +14,10 @@ from seldbench.data.splits import Split
 from seldbench.errors import InputError
 from seldbench.events import Events
 from seldbench.results import leaderboard
+from seldbench.results.archives import write_archive
 from seldbench.results.comparison import contest, contestant
-from seldbench.results.entries import read_entry, refuse_spraying, write_archive, write_entry
+from seldbench.results.entries import read_entry, refuse_spraying, write_entry
+from seldbench.results.generated import refuse_foreign
 from seldbench.results.record import EXTERNAL, PREDICTIONS_FOLDER, Data, Folds, Record, Run, Training
 from seldbench.results.verification import SUBMISSIONS, References, check_figures, verify_entries
 from seldbench.scoring.inputs import checked_events, matched
@@ -60,7 +62,7 @@ def from_predictions(folder: Path, data: Path | None, split: str, layout: str | 
 
 def submit(candidates: Sequence[Candidate], root: Path, data: Path | None, keep_references: bool) -> list[Path]:
     """Enter all or none, and renew the leaderboard. Returns the entries' folders."""
-    leaderboard.refuse_foreign_page(root)
+    refuse_foreign(leaderboard.paths(root))
     references = References(root, data)
     taken = {}
     for verdict in verify_entries(root, references):

@@ -13,9 +13,10 @@ from seldbench.data.clips import labels_fingerprint
 from seldbench.data.splits import SPLITS
 from seldbench.errors import InputError
 from seldbench.events import Events
-from seldbench.results.entries import Entry, read_archive, read_entry, visible
+from seldbench.results.archives import read_archive
+from seldbench.results.entries import Entry, read_entry, visible
 from seldbench.results.record import Record, figures_of
-from seldbench.scoring.scores import score_events
+from seldbench.scoring.scores import Score, score_events
 from seldbench.scoring.uncertainty import summed
 
 SUBMISSIONS = "submissions"
@@ -41,6 +42,9 @@ class References:
             if labels_fingerprint(labels) != record.data.test_labels:
                 raise InputError(f"{kept[0]} has been changed. Restore it.")
             return labels
+        return self.built_in(record)
+
+    def built_in(self, record: Record) -> Labels | None:
         if record.split not in self._built_in and record.split in SPLITS:
             from seldbench.data.simulation.corpus import BUILT_IN  # brings in scipy
 
@@ -77,6 +81,7 @@ class Verdict:
     record: Record | None = None
     is_rescored: bool = False
     is_public: bool = False  # whether anyone can score it again, with no data of their own
+    is_built_in: bool = False
     fault: str | None = None
 
 
@@ -93,16 +98,22 @@ def check_figures(entry: Entry, labels: Labels | None) -> None:
     if record.rules.frames:
         raise InputError(f"Its protocol is {record.signature}, but an entry is scored on whole recordings.")
     if labels is None:
-        found = {"metrics": record.rules.metrics(summed(record.counts()))}
-    else:
-        if labels.keys() != entry.predictions.keys():
-            raise InputError("Its recordings are not those of the references.")
-        split = SPLITS.get(record.split)
-        if record.data.official and not (split and official.has_labels(labels, split.test)):
-            raise InputError("It claims the official data, but its references are others.")
-        found = figures_of(score_events(labels, entry.predictions, record.rules))
+        _check_stored(record, {"metrics": record.rules.metrics(summed(record.counts()))}, "counts")
+        return
+    if labels.keys() != entry.predictions.keys():
+        raise InputError("Its recordings are not those of the references.")
+    split = SPLITS.get(record.split)
+    if record.data.official and not (split and official.has_labels(labels, split.test)):
+        raise InputError("It claims the official data, but its references are others.")
+    check_score(record, score_events(labels, entry.predictions, record.rules))
+
+
+def check_score(record: Record, score: Score) -> None:
+    _check_stored(record, figures_of(score), "predictions")
+
+
+def _check_stored(record: Record, found: dict[str, Any], basis: str) -> None:
     for where, stored, actual in _mismatches(record.model_dump(include=set(found)), found):
-        basis = "predictions" if labels else "counts"
         raise InputError(f"The record has {where} as {stored}, but its {basis} give {actual}.")
 
 
@@ -116,7 +127,8 @@ def _verdict(folder: Path, references: References) -> Verdict:
             raise InputError("Its record, predictions or name changed after it was submitted. Restore them.")
     except InputError as error:
         return Verdict(folder, fault=str(error))
-    return Verdict(folder, entry.record, is_rescored=labels is not None, is_public=public is not None)
+    is_built_in = references.built_in(entry.record) is not None
+    return Verdict(folder, entry.record, labels is not None, public is not None, is_built_in)
 
 
 def _mismatches(stored: Any, actual: Any, where: str = "") -> Iterator[tuple[str, Any, Any]]:

@@ -16,6 +16,7 @@ from seldbench.scoring.protocols import Rules, pooled
 from seldbench.scoring.tallies import Tally, tally
 from seldbench.scoring.uncertainty import RESAMPLES, Intervals, summed
 
+METRICS = ("ER", "F", "LE", "LR", "SELD")
 HIGHER_IS_BETTER = ("F", "LR", "mAP")
 _SUMS_OF_ERRORS = ("angle", "distance", "relative_distance")
 

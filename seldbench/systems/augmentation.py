@@ -1,7 +1,7 @@
 """Augmentation of whole batches on their device. Features are batch, time, band, channel, and not yet scaled."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated
 
 import torch
@@ -64,17 +64,11 @@ class Augmentation(Settings):
             speeds = warps.factors(len(inputs[0]), self.tempo, inputs[0].device)
             inputs = [warps.at_speed(values, speeds) for values in inputs]
             labels = Labels(*(warps.at_speed(part, speeds) for part in labels))
-        inputs = [
-            self._warped(values, stream) if isinstance(stream, Features) else values
-            for stream, values in zip(streams, inputs, strict=True)
-        ]
+        inputs = _on_features(self._warped, streams, inputs)
         if self.overlay and len(streams) == 1 and isinstance(streams[0], Features):
             inputs[0], labels = overlay(streams[0], inputs[0], labels, self.overlay)
         inputs, mixture = mix(inputs, labels, self.mixup) if self.mixup else (inputs, [(1.0, labels)])
-        return [
-            self._disturbed(values, stream) if isinstance(stream, Features) else values
-            for stream, values in zip(streams, inputs, strict=True)
-        ], mixture
+        return _on_features(self._disturbed, streams, inputs), mixture
 
     def _warped(self, features: Tensor, kind: Features) -> Tensor:
         if self.pitch and kind.spectral_channels and (centres_hz := kind.centres_hz()) is not None:
@@ -104,6 +98,14 @@ class Augmentation(Settings):
         if self.cutout or self.spec_augment:
             features = masks.mask_patches(features, self.cutout, self.spec_augment, kind.level_channels)
         return features
+
+
+def _on_features(
+    change: Callable[[Tensor, Features], Tensor], streams: Sequence[Stream], inputs: Sequence[Tensor]
+) -> list[Tensor]:
+    """Earlier stages' outputs stay as they are."""
+    pairs = zip(inputs, streams, strict=True)
+    return [change(values, stream) if isinstance(stream, Features) else values for values, stream in pairs]
 
 
 def mix(inputs: Sequence[Tensor], labels: Labels, probability: float) -> tuple[list[Tensor], Mixture]:

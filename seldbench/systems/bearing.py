@@ -19,7 +19,7 @@ from seldbench.systems.blocks.heads import check_heads, detection_layer
 from seldbench.systems.blocks.precision import without_autocast
 from seldbench.systems.features.bearings import Bearings
 from seldbench.systems.formats.base import TRACKS
-from seldbench.systems.formats.named_tracks import NamedTracks
+from seldbench.systems.formats.named_tracks import NamedTracks, class_probabilities
 from seldbench.systems.settings import Layers, Width
 from seldbench.systems.system import Dimensions, Network, Stage, System
 
@@ -202,7 +202,7 @@ def voted(logits: Tensor, directions: Tensor, gaps: Tensor) -> Tensor:
     """A source keeps its class, so tracks that are near in time and direction vote on it. Activity stays as it is."""
     with without_autocast(logits):
         weights = (_VOTING_SHARPNESS * (directions @ directions.mT - 1) - gaps / _VOTING_FRAMES).exp()
-        votes = (weights @ functional.pad(logits, (0, 1)).softmax(-1)[..., :-1]).clamp(min=1e-30)
+        votes = (weights @ class_probabilities(logits)).clamp(min=1e-30)
         return votes.log().log_softmax(-1) + logits.logsumexp(-1, keepdim=True)
 
 

@@ -15,9 +15,8 @@ def nearest(x: Tensor, y: Tensor, z: Tensor) -> tuple[Tensor, Tensor]:
     """The places of each vector's azimuth, which wraps, and of its elevation, which is clamped."""
     azimuth = (torch.atan2(y, x).rad2deg() - int(AZIMUTHS[0])) / STEP
     elevation = (torch.atan2(z, torch.hypot(x, y)).rad2deg() - int(ELEVATIONS[0])) / STEP
-    return azimuth.round().long() % len(AZIMUTHS), len(AZIMUTHS) + elevation.round().long().clamp(
-        0, len(ELEVATIONS) - 1
-    )
+    around, up = azimuth.round().long(), elevation.round().long()
+    return around % len(AZIMUTHS), len(AZIMUTHS) + up.clamp(0, len(ELEVATIONS) - 1)
 
 
 def marked(labels: Labels, blur_degrees: float) -> Tensor:

@@ -36,9 +36,8 @@ def mask_patches(features: Tensor, cutout: float, spec_augment: float, level_cha
     stripes = _spans(in_time * _WIDEST_IN_TIME * frames, frames)[:, :, None]
     stripes = stripes | _spans(in_bands * _WIDEST_IN_BANDS * bands, bands)[:, None]
     chance = chance[:, None, None]
-    hidden = torch.where(chance < cutout / 2, rectangle, holes) & (chance < cutout) | stripes & (
-        1 - chance <= spec_augment
-    )
+    cut_out = torch.where(chance < cutout / 2, rectangle, holes) & (chance < cutout)
+    hidden = cut_out | (stripes & (1 - chance <= spec_augment))
     fill = features.new_zeros(batch, 1, 1, channels)
     if level_channels:
         least, most = features[..., :level_channels].flatten(1).aminmax(dim=1)

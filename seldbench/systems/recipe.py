@@ -58,6 +58,11 @@ class Recipe(Settings):
         return self
 
     @property
+    def chunks_at_once(self) -> int:
+        """That pass through the network together."""
+        return self.batch // self.accumulate
+
+    @property
     def hop_frames(self) -> int:
         """Between the chunks of a prediction."""
         return to_frames(self.chunk_seconds) - 2 * to_frames(self.context_seconds or 0)

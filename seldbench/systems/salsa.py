@@ -34,9 +34,8 @@ class SalsaSettings(Network):
             layers.append(nn.AvgPool2d(pool))
             for size in (inputs, *[outputs] * (self.residual_blocks - 1)):
                 block = ResidualBlock(size, outputs, dropout=self.block_dropout)
-                nn.init.zeros_(
-                    list(block.body.parameters())[-2]
-                )  # the last norm's scale, so that it starts as its shortcut
+                # The last norm's scale, so that the block starts as its shortcut.
+                nn.init.zeros_(list(block.body.parameters())[-2])
                 layers.append(block)
         recurrent = BidirectionalGRU(self.widths[-1], self.gru_width, self.gru_layers, self.gru_dropout)
         layers.extend([MeanOverBands(), recurrent, Heads(self, dimensions)])

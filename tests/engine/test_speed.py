@@ -4,7 +4,7 @@ from itertools import count
 import pytest
 
 from seldbench.engine import speed
-from seldbench.engine.rehearsal import CPU
+from seldbench.engine.hardware import CPU
 from seldbench.results.record import read_run
 from seldbench.systems import quick, registry
 from tests.support import BRIEF_OPTIONS

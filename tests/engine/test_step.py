@@ -8,9 +8,9 @@ from seldbench import InputError
 from seldbench.data.editions import CLASSES
 from seldbench.engine import memory
 from seldbench.engine.batches import Chunks, one_ahead
-from seldbench.engine.hardware import choose_hardware
+from seldbench.engine.hardware import CPU, choose_hardware
 from seldbench.engine.model import Model
-from seldbench.engine.rehearsal import CPU, made_up_batch
+from seldbench.engine.rehearsal import made_up_batch
 from seldbench.engine.stage_model import StageModel
 from seldbench.engine.step import TrainingStep
 from seldbench.systems import registry

@@ -8,8 +8,8 @@ import pytest
 import torch
 
 import seldbench
+from seldbench.engine.hardware import CPU
 from seldbench.engine.jobs import Request, plan
-from seldbench.engine.rehearsal import CPU
 from seldbench.engine.runs import run_jobs
 from seldbench.engine.team import Team
 from seldbench.results.record import read_run

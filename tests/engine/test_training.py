@@ -82,7 +82,7 @@ def test_every_system_can_learn_a_batch_with_all_its_parameters(name, examples):
     inputs, chunks = examples(stage, "3")
     with CPU.seeded(0):
         model = Model(CLASSES, CPU).add(stage)
-        model.fit_scaler(inputs)
+        model.fit_scaler([values.flatten(0, 1) for (values,) in inputs])
         before = [parameter.clone() for parameter in model.parameters()]
         learn = partial(training.TrainingStep(model), *next(chunks.batches(0)))
         losses = [learn(2e-3) for _ in range(25)]
@@ -99,7 +99,7 @@ def test_the_scaler_is_fitted_on_the_training_clips_alone(examples, tiny_run):
 
 def test_salsas_directions_are_left_unscaled(examples):
     model = Model(CLASSES, CPU).add(stage_of("salsa", scale_directions=False))
-    model.fit_scaler(examples(model.stage, "3")[0])
+    model.fit_scaler([values.flatten(0, 1) for (values,) in examples(model.stage, "3")[0]])
     assert ((model.mean == 0) & (model.deviation == 1)).all(0).tolist() == [False] * 4 + [True] * 3
 
 

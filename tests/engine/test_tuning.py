@@ -7,8 +7,9 @@ from hypothesis import given, settings, strategies
 from torch import nn
 
 from seldbench.data.editions import CLASSES
+from seldbench.engine.hardware import CPU
 from seldbench.engine.model import Model
-from seldbench.engine.rehearsal import CPU, made_up_batch
+from seldbench.engine.rehearsal import made_up_batch
 from seldbench.engine.tuning import tune
 from seldbench.systems import registry
 

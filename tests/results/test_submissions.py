@@ -193,7 +193,7 @@ def test_archive_paths_are_refused(seldbench, entry, tmp_path, name):
 
 
 def test_an_archive_past_the_limit_is_refused_unread(seldbench, entry, monkeypatch):
-    monkeypatch.setattr("seldbench.results.entries._MAX_BYTES", 100_000)
+    monkeypatch.setattr("seldbench.results.archives._MAX_BYTES", 100_000)
     change_archive(entry / "predictions.zip", lambda _: {CLIP: " " * 200_000})
     assert_fails(seldbench("verify"), "unpacks to more than")
 

@@ -9,9 +9,10 @@ from scipy.spatial.transform import Rotation
 from seldbench import InputError
 from seldbench.data.audio import read_audio
 from seldbench.data.editions import CLASSES
-from seldbench.engine.cost import parameters_and_gflops
+from seldbench.engine.cost import gflops
+from seldbench.engine.hardware import CPU
 from seldbench.engine.model import Model
-from seldbench.engine.rehearsal import CPU, rehearse
+from seldbench.engine.rehearsal import rehearse
 from seldbench.systems import bearing
 from seldbench.systems.augmentation import overlay
 from seldbench.systems.labels import EMPTY, Labels
@@ -85,7 +86,7 @@ def test_the_tracks_find_two_like_sounds_at_once():
 
 def test_both_presets_are_within_two_gflop_and_start_from_nothing():
     for stages in bearing.SYSTEM.presets.values():
-        assert parameters_and_gflops(stages)[1] <= 2
+        assert gflops(rehearse("bearing", stages)) <= 2
         assert not any(stage.pretrained for stage in stages)
 
 

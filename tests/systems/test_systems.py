@@ -2,7 +2,10 @@ import pytest
 import torch
 
 from seldbench import InputError
-from seldbench.engine.cost import parameters_and_gflops
+from seldbench.data.editions import CLASSES
+from seldbench.engine import cost
+from seldbench.engine.hardware import CPU
+from seldbench.engine.model import Model, parameter_count
 from seldbench.systems import registry
 from seldbench.systems.einv2 import CrossStitch
 from seldbench.systems.msdfnet import DLFF
@@ -11,6 +14,10 @@ from seldbench.systems.overrides import describe
 # From the general architecture's Table 1.
 SED_M, SED_T, ALIGNMENT = 5_184_526, 5_182_798, 491_320
 DOA_IV, DOA_GCC, AZI_HIST, ELE_HIST = 1_789_499, 1_790_363, 1_784_040, 445_155
+
+
+def untrained(stages):
+    return Model.untrained(stages, CLASSES, CPU)
 
 
 def ein_parameters():
@@ -52,7 +59,7 @@ def ein_parameters():
     ],
 )
 def test_published_sizes(name, expected):
-    assert parameters_and_gflops(registry.get(name).stages("paper"))[0] == expected
+    assert parameter_count(untrained(registry.get(name).stages("paper"))) == expected
 
 
 @pytest.mark.parametrize(
@@ -66,7 +73,7 @@ def test_published_sizes(name, expected):
     ],
 )
 def test_published_sizes_on_mic(name, expected):
-    assert parameters_and_gflops(registry.get(name).stages("paper", "mic"))[0] == expected
+    assert parameter_count(untrained(registry.get(name).stages("paper", "mic"))) == expected
 
 
 @pytest.mark.parametrize("name", [name for name in registry.names() if name.startswith("msdfnet-no")])
@@ -79,7 +86,7 @@ def test_an_ablation_differs_from_its_parent_in_one_setting_of_the_network(name,
 def test_flops_are_those_of_the_layers():
     convolutions = 9 * 64 * (200 * 64 * 7 + 40 * 16 * 64 + 40 * 4 * 64)
     recurrent, heads = 40 * 2 * 2 * 3 * 128 * 256, 40 * 128 * (2 * 128 + 14 + 42)
-    gflops = parameters_and_gflops(registry.get("seldnet").stages("paper"))[1]
+    gflops = cost.gflops(untrained(registry.get("seldnet").stages("paper")))
     assert gflops == pytest.approx(2 * (convolutions + recurrent + heads) / 1e9)
 
 

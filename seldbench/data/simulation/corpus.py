@@ -3,7 +3,6 @@
 import io
 import json
 import os
-import shutil
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -16,7 +15,7 @@ import soundfile
 from filelock import FileLock
 from numpy.random import RandomState
 
-from seldbench.data.audio import CHANNELS, FRAME_SAMPLES, SAMPLE_RATE, Samples
+from seldbench.data.audio import CHANNELS, CLIP_FRAMES, FRAME_SAMPLES, SAMPLE_RATE, Samples
 from seldbench.data.catalogue import Catalogue, audio_folder, label_folder
 from seldbench.data.clips import label_digest
 from seldbench.data.dataset import SIMULATION_MANIFEST, Dataset, open_dataset
@@ -31,7 +30,7 @@ from seldbench.errors import InputError
 from seldbench.events import Events
 from seldbench.layouts import write_events
 from seldbench.progress import progress
-from seldbench.storage import atomic, cache_folder, digest, file_digest
+from seldbench.storage import atomic, cache_folder, digest, file_digest, refuse_without_space, remove_abandoned
 
 # Raise this whenever the simulator's output changes: it keys the cache and the data's fingerprint.
 _VERSION = 1
@@ -46,7 +45,7 @@ class Corpus:
 
     seed: int = 0
     clips: int = 16
-    frames: int = 600
+    frames: int = CLIP_FRAMES
     rooms: int = 4
     variants: int = 10  # of each class
     eval_clips: int | None = None  # where the evaluation set has another number
@@ -119,8 +118,7 @@ def built_in_folder(audio: str = "foa") -> Path:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_suffix(".lock")):
             if not folder.exists():
-                for abandoned in folder.parent.glob(".*/"):  # by a process that was killed
-                    shutil.rmtree(abandoned)
+                remove_abandoned(folder.parent, ".*/")
                 with atomic(folder) as draft:
                     simulate(BUILT_IN, draft, audio)
     return folder
@@ -151,10 +149,7 @@ def write_corpus(corpus: Corpus, root: Path, formats: Sequence[str]) -> None:
         raise InputError("Measured responses are ambisonic and cannot give MIC audio. Leave out one of the two.")
     needed = len(formats) * sum(map(corpus.size, FOLDS)) * corpus.frames * FRAME_SAMPLES * CHANNELS * 2
     root.mkdir(parents=True, exist_ok=True)
-    if needed > (free := shutil.disk_usage(root).free):
-        raise InputError(
-            f"{root} has {free / 1e9:.1f} GB free, but this needs {needed / 1e9:.1f} GB. Make fewer clips."
-        )
+    refuse_without_space(root, needed, "Make fewer clips.")
     with TemporaryDirectory(prefix=".", dir=root) as scratch:
         draft = Path(scratch)
         for audio in formats:

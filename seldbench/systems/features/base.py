@@ -107,14 +107,18 @@ def parts_of(spectra: Tensor) -> tuple[Tensor, Tensor]:
     return spectra.real.contiguous(), spectra.imag.contiguous()
 
 
+def power_of(real: Tensor, imaginary: Tensor) -> Tensor:
+    return (real * real).addcmul_(imaginary, imaginary)
+
+
+def intensity_of(real: Tensor, imaginary: Tensor) -> Tensor:
+    """The real part of the first channel's conjugate times each of the others."""
+    return (real[0] * real[1:]).addcmul_(imaginary[0], imaginary[1:])
+
+
 def crossed(real: Tensor, imaginary: Tensor) -> tuple[Tensor, Tensor]:
-    """The parts of the first channel's conjugate times each of the others."""
-    in_phase = (real[0] * real[1:]).addcmul_(imaginary[0], imaginary[1:])
-    return in_phase, (real[0] * imaginary[1:]).addcmul_(imaginary[0], real[1:], value=-1)
-
-
-def power_of(spectra: Tensor) -> Tensor:
-    return (spectra.real * spectra.real).addcmul_(spectra.imag, spectra.imag)
+    """Both parts of that product."""
+    return intensity_of(real, imaginary), (real[0] * imaginary[1:]).addcmul_(imaginary[0], real[1:], value=-1)
 
 
 def to_decibels_(power: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from seldbench.data.audio import SAMPLE_RATE
-from seldbench.systems.features.base import parts_of
+from seldbench.systems.features.base import intensity_of, parts_of, power_of
 from seldbench.systems.features.mel import MelBank, MelFeatures
 from seldbench.systems.turns import Turns
 
@@ -36,10 +36,10 @@ class Bearings(MelFeatures):
         bins, blocks, last = int(self.high_hz * self.fft / SAMPLE_RATE) + 2, [], None
         for spectra in self.spectra(audio):
             real, imaginary = parts_of(spectra[..., :bins])
-            w, y, z, x = (real * real).addcmul_(imaginary, imaginary)
+            w, y, z, x = power_of(real, imaginary)
             energy = (x + y).add_(z).add_(w).div_(2)
             energy = energy + (energy.mean(-1, keepdim=True) * _FLOOR).clamp(min=_SILENCE)
-            vectors = (real[0] * real[1:]).addcmul_(imaginary[0], imaginary[1:]).div_(energy)
+            vectors = intensity_of(real, imaginary).div_(energy)
             before, last = torch.cat([energy[:1] if last is None else last, energy[:-1]]), energy[-1:]
             y, z, x = vectors * vectors
             directness = (x + y).add_(z).square_().mul_((1 - before / energy).relu_())

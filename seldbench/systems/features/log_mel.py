@@ -16,7 +16,9 @@ from seldbench.systems.features.base import (
     LEVELS,
     SPATIAL,
     crossed,
+    intensity_of,
     parts_of,
+    power_of,
     to_decibels_,
     turned_foa,
 )
@@ -62,8 +64,8 @@ class LogMelIntensity(LogMel):
 
     def _per_band(self, spectra: Tensor, bank: MelBank) -> Tensor:
         real, imaginary = parts_of(spectra)
-        power = (real * real).addcmul_(imaginary, imaginary)
-        intensity = (real[0] * real[1:]).addcmul_(imaginary[0], imaginary[1:])
+        power = power_of(real, imaginary)
+        intensity = intensity_of(real, imaginary)
         y, z, x = intensity * intensity if self.intensity_over == "length" else power[1:]
         # Adding x and y first keeps the result the same, to the bit, when they are swapped.
         total = (x + y).add_(z)
@@ -93,7 +95,7 @@ class LogMelGCC(LogMel):
 
     def _per_band(self, spectra: Tensor, bank: MelBank) -> Tensor:
         real, imaginary = parts_of(spectra)
-        power = (real * real).addcmul_(imaginary, imaginary)
+        power = power_of(real, imaginary)
         scale = power.clamp(min=1e-30).rsqrt_()
         real, imaginary = real * scale, imaginary * scale
         pairs = [crossed(real[first:], imaginary[first:]) for first in range(CHANNELS - 1)]

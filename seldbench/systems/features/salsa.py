@@ -50,7 +50,7 @@ class _Salsa(SpectralFeatures):
             bank = bank / bank.sum(0).clamp(min=1e-30)
         bank, bins, powers, kept = bank.to(audio), self._directional_bins(), [], []
         for block in self.spectra(audio):
-            powers.append(power_of(block) @ bank)
+            powers.append(power_of(block.real, block.imag) @ bank)
             kept.append(block[..., bins].clone())
         directions = self._directions(torch.cat(kept, dim=1)) @ bank[bins]
         return torch.cat([to_decibels_(torch.cat(powers, dim=1)), directions]).permute(1, 2, 0).contiguous()

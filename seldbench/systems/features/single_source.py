@@ -31,7 +31,7 @@ def directional_bins(fft: int, high_hz: float = _HIGH_HZ) -> slice:
 def single_sources(spectra: Tensor) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
     """From channel, time, bin to blocks of the chosen frames, their bins, and unit vectors as Y, Z, X by bin."""
     frames, bins = spectra.shape[1:]
-    loud = _above_floor(power_of(spectra[0]))
+    loud = _above_floor(power_of(spectra[0].real, spectra[0].imag))
     padded = functional.pad(spectra, (0, 0, _REACH, _REACH))
     step = block_frames(spectra)
     for first in range(0, frames, step):

@@ -51,9 +51,8 @@ class ACCDOA(OutputFormat):
         frame, label = torch.where(is_active.any(-1))
         vectors, is_active = activated[frame, label].double(), is_active[frame, label]
         units = torch.nn.functional.normalize(vectors, dim=-1)
-        is_near = (units @ units.mT > math.cos(math.radians(self.merge_degrees))) | torch.eye(
-            self.tracks, dtype=torch.bool
-        )
+        is_near = units @ units.mT > math.cos(math.radians(self.merge_degrees))
+        is_near |= torch.eye(self.tracks, dtype=torch.bool)
         links = (is_near & is_active[:, None] & is_active[:, :, None]).double()
         groups = links @ links > 0  # a neighbour's neighbour too
         cell, track = torch.where(is_active & ~groups.tril(-1).any(-1))

@@ -11,9 +11,8 @@ from torch import Tensor
 
 from seldbench.events import Events
 from seldbench.geometry import Floats, to_angles, to_vectors
-from seldbench.results.record import METRICS
 from seldbench.scoring.protocols import Rules
-from seldbench.scoring.scores import score_events
+from seldbench.scoring.scores import METRICS, score_events
 from seldbench.systems.labels import EMPTY, Labels
 from seldbench.systems.settings import Settings
 from seldbench.systems.turns import Turns

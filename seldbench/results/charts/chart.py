@@ -1,0 +1,82 @@
+"""A chart that can be drawn in any format, and the look that all share."""
+
+import io
+import warnings
+from base64 import b64encode
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from textwrap import fill
+from typing import TYPE_CHECKING, Any
+
+from seldbench.results.display import plain_text
+from seldbench.results.generated import MARK
+from seldbench.results.record import safe_name
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+BLUE, ORANGE, GREY = "#1f77b4", "#d95f02", "#777777"
+_METADATA: dict[str, dict[str, Any]] = {"png": {"Software": MARK}, "pdf": {"Creator": MARK, "CreationDate": None}}
+_STYLE = {
+    "font.size": 9,
+    "axes.titlesize": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "grid.color": "#e4e4e4",
+    "legend.frameon": False,
+    "savefig.dpi": 170,
+    "text.parse_math": False,  # users' names stay text
+    "pdf.fonttype": 42,  # publishers refuse the default, Type 3
+    "agg.path.chunksize": 20_000,
+}
+_TITLE_LETTERS_AN_INCH, _LONGEST_LABEL = 12, 36
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str  # of its files
+    title: str
+    caption: str
+    size: tuple[float, float]  # inches
+    draw: Callable[["Figure"], None]
+
+    def image(self, suffix: str) -> bytes:
+        """The same whatever the user's own matplotlib settings are."""
+        from matplotlib import style
+        from matplotlib.figure import Figure
+
+        with style.context(["default", _STYLE]), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")
+            figure = Figure(self.size, layout="constrained")
+            figure.suptitle(
+                fill(plain_text(self.title), int(self.size[0] * _TITLE_LETTERS_AN_INCH), max_lines=3), size=10
+            )
+            self.draw(figure)
+            figure.savefig(content := io.BytesIO(), format=suffix, metadata=_METADATA[suffix])
+        return content.getvalue()
+
+    def files(self) -> dict[str, bytes]:
+        """By suffix."""
+        return {suffix: self.image(suffix) for suffix in _METADATA}
+
+    def data_url(self) -> str:
+        return f"data:image/png;base64,{b64encode(self.image('png')).decode()}"
+
+
+def chart_files(charts: Iterable[Chart], folder: Path) -> dict[Path, bytes]:
+    files: dict[Path, bytes] = {}
+    taken: Counter[str] = Counter()
+    for chart in charts:
+        name = safe_name(chart.name.lower())[:100]
+        taken[name] += 1
+        stem = name if taken[name] == 1 else f"{name}.{taken[name]}"
+        files |= {folder / f"{stem}.{suffix}": content for suffix, content in chart.files().items()}
+    return files
+
+
+def label(text: str) -> str:
+    """Short enough to leave room for the chart."""
+    return plain_text(text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…")

@@ -1,0 +1,60 @@
+"""What a run or an entry predicted, beside the references that it was scored on."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from seldbench.data.clips import labels_fingerprint
+from seldbench.errors import InputError
+from seldbench.layouts import read_events
+from seldbench.results.archives import read_archive
+from seldbench.results.entries import PREDICTIONS_ARCHIVE, read_entry
+from seldbench.results.record import PREDICTIONS_FOLDER, REFERENCES_FILE, Run
+from seldbench.results.verification import Labels, References, check_score
+from seldbench.scoring.scores import Score, score_events
+from seldbench.storage import files_by_name
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Test audio without labels has no references and no score."""
+
+    predictions: Labels
+    references: Labels
+    score: Score | None
+
+
+def is_entry(run: Run) -> bool:
+    return (run.folder / PREDICTIONS_ARCHIVE).exists()
+
+
+def read_outcome(run: Run, data: Path | None) -> Outcome:
+    predictions = read_entry(run.folder).predictions if is_entry(run) else _predictions(run)
+    if not run.metrics:
+        return Outcome(predictions, {}, None)
+    references = _references(run, data)
+    try:
+        if missing := references.keys() - predictions.keys():
+            raise InputError(f"It has no prediction for {min(missing)}.")
+        check_score(run.record, score := score_events(references, predictions, run.record.rules))
+    except InputError as error:
+        raise InputError(f"{run.folder} has been changed. {error} Restore it.") from error
+    return Outcome({name: predictions[name] for name in references}, references, score)
+
+
+def _predictions(run: Run) -> Labels:
+    files = list(files_by_name(run.folder / PREDICTIONS_FOLDER, ".csv").values())
+    if not files:
+        raise InputError(f"{run.folder} has no {PREDICTIONS_FOLDER}/, which a report needs. Give a whole run.")
+    return {path.stem: events for path, events in zip(files, read_events(files, run.record.rules.classes), strict=True)}
+
+
+def _references(run: Run, data: Path | None) -> Labels:
+    if (own := run.folder / REFERENCES_FILE).exists():
+        labels = read_archive(own, run.record.rules.classes)
+        if labels_fingerprint(labels) != run.record.data.test_labels:
+            raise InputError(f"{own} has been changed. Restore it, or remove it and give --data.")
+        return labels
+    elsewhere = References(run.folder.resolve().parent.parent, data)
+    if found := elsewhere.own(run.record) or elsewhere.public(run.record):
+        return found
+    raise InputError(f"The test labels of {run.folder} are not at hand. Give their data set as --data.")
