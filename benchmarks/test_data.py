@@ -1,8 +1,9 @@
-"""Reading, scoring and simulation."""
+"""Reading, scoring, reports and simulation."""
 
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,7 +11,11 @@ import soundfile
 
 import seldbench
 from seldbench.data.audio import SAMPLE_RATE, read_audio
+from seldbench.data.clips import labels_fingerprint
 from seldbench.data.simulation.corpus import Corpus, simulate
+from seldbench.layouts import read_events
+from seldbench.results.archives import write_archive
+from seldbench.results.record import figures_of, read_run, write_json
 
 
 @pytest.fixture(scope="module", params=[2, 200, 2000], ids="{} recordings".format)
@@ -38,6 +43,20 @@ def test_scoring_as_a_process(benchmark, folders):
 @pytest.mark.parametrize("method", ["jackknife", "bootstrap"])
 def test_intervals(benchmark, folders, method):
     benchmark(seldbench.score(*folders).intervals, method)
+
+
+def test_a_report_as_a_process(benchmark, folders, tmp_path):
+    paths = list(folders[0].iterdir())
+    labels = {path.stem: events for path, events in zip(paths, read_events(paths, 14), strict=True)}
+    record = read_run(Path(__file__).parents[1] / ".ci/baselines/stored").record
+    data = record.data.model_copy(update={"test_labels": labels_fingerprint(labels)})
+    write_json(
+        tmp_path / "result.json", record.model_copy(update=figures_of(seldbench.score(*folders)) | {"data": data})
+    )
+    write_archive(tmp_path / "references.zip", labels)
+    shutil.copytree(folders[1], tmp_path / "predictions")
+    command = [sys.executable, "-m", "seldbench", "report", tmp_path]
+    benchmark.pedantic(subprocess.run, (command,), {"check": True}, rounds=3)
 
 
 @pytest.mark.parametrize("seconds", [4, 600])

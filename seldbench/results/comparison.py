@@ -88,7 +88,7 @@ def _row(runs: list[Record], is_ambiguous: bool, is_unverified: bool) -> Row:
         system=first.system,
         fidelity=first.fidelity,
         metrics=mean_metrics(runs),
-        notes=_changes(first) + (circumstances(first) if is_ambiguous else ()),
+        notes=changes(first) + (circumstances(first) if is_ambiguous else ()),
         seeds=tuple(run.seed for run in runs),
         spread=spread(runs),
         stages=_stage_means(runs),
@@ -148,10 +148,10 @@ def _corrected_p_values(gaps: dict[int, Estimate]) -> dict[int, float]:
 
 
 def _title(record: Record) -> tuple[str, ...]:
-    return record.system, record.audio, record.description, *record.outside_data, *_changes(record)
+    return record.system, record.audio, record.description, *record.outside_data, *changes(record)
 
 
-def _changes(record: Record) -> tuple[str, ...]:
+def changes(record: Record) -> tuple[str, ...]:
     """A setting is named with its stage only where other stages have it too, with another value."""
     notes = []
     for key, value in record.changed.items():

@@ -51,7 +51,8 @@ def diagnose(references: Sequence[Events], predictions: Sequence[Events], classe
     errors[alike.reference_row] = alike.angle
     # Through vectors, since labels may count azimuth from 0 to 360. Rounding keeps a label on a border in place.
     azimuth, elevation = (each.round(6) for each in to_angles(to_vectors(heard.azimuth, heard.elevation)))
-    angles = {"azimuth": (azimuth + 180) % 360 - 180, "elevation": elevation.clip(max=89)}
+    # The highest elevation is often a round number, and would have a sector to itself.
+    angles = {"azimuth": (azimuth + 180) % 360 - 180, "elevation": elevation.clip(max=elevation.max(initial=0) - 1e-6)}
     return Diagnosis(confusions, {name: _sectors(angles[name], errors, size) for name, size in SECTOR_DEGREES.items()})
 
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from seldbench.geometry import Integers
 from seldbench.results.charts.chart import Chart
 from seldbench.results.charts.one_run import class_chart, confusion_chart, direction_chart, learning_chart
 from seldbench.results.charts.timeline import timeline
-from seldbench.results.comparison import compare
+from seldbench.results.comparison import changes, compare
 from seldbench.results.diagnosis import diagnose
 from seldbench.results.display import heading, marked_name, shown, shown_span
 from seldbench.results.outcome import Outcome
@@ -24,6 +25,7 @@ from seldbench.results.speeds import run_speed_sheet
 from seldbench.scoring.scores import Score
 
 _MOST_CONFUSIONS = 10
+_N_REF = "N_ref is the number of references that the protocol counts."
 _PHASES = {
     "data": "Opening and checking the data",
     "features": "Features",
@@ -49,9 +51,11 @@ class ReportPage:
     def summary(self) -> str:
         record = self._record
         facts = f"{len(self._outcome.predictions)} test clip(s), {record.audio.upper()}, seed {record.seed}."
+        if changed := changes(record):
+            facts += f" Not as the preset has it: {', '.join(changed)}."
         if self._group:
             return f"{self._group.caption()} {facts}"
-        return f"{record.preset.capitalize()} preset on {record.data.name}. {facts} They have no labels, so no score."
+        return f"{record.preset.capitalize()} preset on {record.data.name}, with no test labels and no score. {facts}"
 
     def tiles(self) -> list[tuple[str, str, str]]:
         score = self._outcome.score
@@ -64,7 +68,10 @@ class ReportPage:
     def sections(self) -> list[Section]:
         score = self._outcome.score
         sections = [*(self._scored(score) if score else ()), self._timelines(), self._learning(), self._cost()]
-        return [*(each for each in sections if each.sheets or each.charts), self._provenance()]
+        record = self._record
+        source = f"{self.title}, {record.preset} preset, {'simulated ' * record.data.simulated}{record.data.name} data"
+        labelled = [replace(each, charts=[replace(chart, source=source) for chart in each.charts]) for each in sections]
+        return [*(each for each in labelled if each.sheets or each.charts), self._provenance()]
 
     def _scored(self, score: Score) -> list[Section]:
         assert self._group
@@ -74,13 +81,16 @@ class ReportPage:
         named = {f"{number} {self._classes[number]}": row for number, row in by_class.items() if row["N_ref"]}
         absent = [name for number, name in enumerate(self._classes) if not by_class[number]["N_ref"]]
         class_notes = ["ER belongs to no class, so each SELD uses the overall one."]
-        class_notes += [f"The references hold no {some_of(absent, 10)}."] * bool(absent)
+        class_notes += [f"Not in the references: {some_of(absent, 10)}."] * bool(absent)
         overlap = breakdown("Sources", score.by_overlap())
         return [
             Section(
                 "Scores",
                 " ".join([detection, *score.notes()]),
-                [to_sheet(self._group), Sheet.of("Clips by the most sources that they have at once.", overlap)],
+                [
+                    to_sheet(self._group),
+                    Sheet.of("Clips by the most sources that they have at once.", overlap, [_N_REF]),
+                ],
                 folded={"Every clip": Sheet.of("", breakdown("Clip", score.by_recording()))},
             ),
             Section(
@@ -106,7 +116,7 @@ class ReportPage:
                 "Reference": self._classes[heard],
                 "Taken for": self._classes[said],
                 "Frames": f"{mistakes[heard, said]:,}",
-                "Of the class": f"{mistakes[heard, said] / confusions[heard].sum():.1%}",
+                "Share": f"{mistakes[heard, said] / confusions[heard].sum():.1%}",
             }
             for heard, said in pairs
         ]
@@ -122,7 +132,6 @@ class ReportPage:
 
     def _timeline(self, name: str, role: str | None, seld: float | None) -> Chart:
         title = ", ".join(filter(None, [name, role, None if seld is None else f"SELD {shown('SELD', seld)}"]))
-        title += f" ({self.title}, {self._record.preset} preset, {self._record.data.name})"
         outcome = self._outcome
         return timeline(title, self._classes, outcome.predictions[name], outcome.references.get(name), name=name)
 
@@ -146,7 +155,7 @@ class ReportPage:
 
     def _provenance(self) -> Section:
         record = self._record
-        facts = [f"Finished {record.finished}.", f"Fidelity: {record.fidelity}.", f"Protocol: {record.signature}."]
+        facts = [f"Finished {record.finished}.", f"Fidelity: {record.fidelity}."]
         if environment := record.environment:
             versions = ", ".join(f"{name} {version}" for name, version in environment.versions.items())
             facts.append(f"{versions}, on {environment.platform}; code {environment.code}.")

@@ -171,6 +171,7 @@ def test_a_changed_leaderboard_cell_fails_until_it_is_renewed(seldbench, entry, 
     [
         (shutil.rmtree, "README.md, line"),
         (lambda entry: PAGE.unlink(), "README.md, line 1"),
+        (lambda entry: PAGE.with_name("index.html").write_text("<!doctype html>"), "index.html, line 2"),
         (lambda entry: (entry / "run.py").write_text("raise SystemExit"), "and nothing else"),
         (lambda entry: (entry / "result.json").unlink(), "and nothing else"),
         (lambda entry: (entry / "result.json").write_text("{"), "damaged"),
@@ -241,11 +242,12 @@ def test_the_official_labels_alone_rank_predictions_among_the_published(seldbenc
     assert seldbench("verify", "--data", own_data).stdout.startswith("verified")
 
 
-def test_a_users_own_leaderboard_page_is_never_overwritten(submit, built_in):
-    PAGE.parent.mkdir()
-    PAGE.write_text("My notes")
+@pytest.mark.parametrize("page", [PAGE, PAGE.with_name("index.html")])
+def test_a_users_own_leaderboard_page_is_never_overwritten(submit, built_in, page):
+    page.parent.mkdir()
+    page.write_text("My notes")
     assert "would be lost" in submit().stderr
-    assert (PAGE.read_text(), Path("submissions").exists()) == ("My notes", False)
+    assert (page.read_text(), Path("submissions").exists()) == ("My notes", False)
 
 
 def test_labels_made_without_audio_are_those_of_the_simulated_files(tiny_data):
@@ -255,3 +257,12 @@ def test_labels_made_without_audio_are_those_of_the_simulated_files(tiny_data):
             for labels in (TINY.labels(fold), Catalogue(tiny_data).labels((fold,)))
         )
         assert made == read
+
+
+def test_the_leaderboard_shows_notes_as_text_and_says_who_can_repeat_a_run(seldbench, entry):
+    Path("submissions/notes.txt").write_bytes("\ufeffOne <b>\r\nline.\r\n \r\nTwo.".encode())
+    assert seldbench("verify", "--update").exit_code == 0
+    markdown, page = (PAGE.with_name(name).read_text("utf-8") for name in ("README.md", "index.html"))
+    assert "\n\nOne \\<b\\> line.\n\nTwo.\n\n" in markdown
+    assert "<p>One &lt;b&gt; line.</p>\n<p>Two.</p>" in page
+    assert ("anyone can repeat" in page, "does not ship" in page) == (True, False)

@@ -32,7 +32,7 @@ _STYLE = {
     "pdf.fonttype": 42,  # publishers refuse the default, Type 3
     "agg.path.chunksize": 20_000,
 }
-_TITLE_LETTERS_AN_INCH, _LONGEST_LABEL = 12, 36
+_TITLE_LETTERS_AN_INCH, _LONGEST_LABEL = 14, 36
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,7 @@ class Chart:
     caption: str
     size: tuple[float, float]  # inches
     draw: Callable[["Figure"], None]
+    source: str = ""  # what was measured, so that a saved chart cannot pass for more
 
     def image(self, suffix: str) -> bytes:
         """The same whatever the user's own matplotlib settings are."""
@@ -51,9 +52,9 @@ class Chart:
         with style.context(["default", _STYLE]), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")
             figure = Figure(self.size, layout="constrained")
-            figure.suptitle(
-                fill(plain_text(self.title), int(self.size[0] * _TITLE_LETTERS_AN_INCH), max_lines=3), size=10
-            )
+            width = int(self.size[0] * _TITLE_LETTERS_AN_INCH)
+            lines = [fill(plain_text(text), width, max_lines=2) for text in (self.title, self.source) if text]
+            figure.suptitle("\n".join(lines), x=0.01, ha="left", size=9)
             self.draw(figure)
             figure.savefig(content := io.BytesIO(), format=suffix, metadata=_METADATA[suffix])
         return content.getvalue()

@@ -79,8 +79,8 @@ def direction_chart(angle: str, sectors: Sequence[Sector]) -> Chart:
         errors.set(ylim=(0, None), ylabel="error (°)")
         found.bar(centres, [100 * each.found / each.references for each in sectors], 0.9 * width, color="#b5cfe6")
         ticks = np.arange(sectors[0].start, sectors[-1].start + width + 1, width)
+        ticks = ticks[:: 1 + len(ticks) // 10]
         found.set(ylim=(0, 100), ylabel="found (%)", xlabel=f"reference {angle} (°)", xticks=ticks)
-        found.tick_params(axis="x", labelsize=8)
         for panel in (errors, found):
             panel.grid(axis="y")
 

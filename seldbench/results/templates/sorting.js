@@ -4,6 +4,7 @@ const numberIn = (text) => parseFloat(text.replaceAll(",", ""));
 
 for (const table of document.querySelectorAll("table")) {
   const headings = [...table.tHead.rows[0].cells], body = table.tBodies[0], rows = [...body.rows];
+  if (rows.length < 2) continue;
   headings.forEach((heading, column) => {
     const button = document.createElement("button");
     button.append(...heading.childNodes);
