@@ -11,7 +11,6 @@ from seldbench.results.generated import MARK, write_generated
 from seldbench.results.pages import Section, page
 from seldbench.results.published import published_groups
 from seldbench.results.rendering import markdown, sheets_of
-from seldbench.results.rows import Group
 from seldbench.results.verification import KEPT_REFERENCES, SUBMISSIONS, Verdict
 
 FOLDER = "leaderboard"
@@ -55,15 +54,18 @@ def _sections(verdicts: Sequence[Verdict]) -> list[Section]:
     by_data = {record.data.fingerprint: verdict for verdict, record in entries}
     built_in = {fingerprint for fingerprint, verdict in by_data.items() if verdict.is_built_in}
     groups.sort(key=lambda group: (group.fingerprint not in built_in, group.caption()))
-    sections = [_section(group, _access(by_data[group.fingerprint]) if group.fingerprint else "") for group in groups]
+    sections = [
+        Section(
+            f"{group.data}: {group.split} split, {group.preset} preset",
+            _access(by_data[group.fingerprint]) if group.fingerprint else "",
+            sheets_of(group),
+        )
+        for group in groups
+    ]
     # A table with entries on the official data already holds the published rows.
     taken = {group.caption() for group in groups}
-    published = [group for group in published_groups() if group.caption() not in taken]
-    return sections + [_section(group, "Published by others, and not measured here.") for group in published]
-
-
-def _section(group: Group, text: str) -> Section:
-    return Section(f"{group.data}, {group.split}, {group.preset}", text, sheets_of(group))
+    published = [sheet for group in published_groups() if group.caption() not in taken for sheet in sheets_of(group)]
+    return [*sections, Section("Published", "These are other people's figures, not measured here.", published)]
 
 
 def _access(verdict: Verdict) -> str:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _MOST_POINTS = 24
+_BACKING = {"facecolor": "white", "linewidth": 0, "pad": 0.5}
 
 
 def comparison_charts(groups: Iterable[Group]) -> list[Chart]:
@@ -38,7 +39,9 @@ def _ablation_chart(group: Group, rows: Sequence[Row]) -> Chart:
                 value, spread = scale * row.metrics[metric], row.spread and scale * row.spread[metric]
                 panel.errorbar(value, place, xerr=spread, fmt="o", color=BLUE if place else ORANGE, capsize=2)
                 text = shown(metric, row.metrics[metric])
-                panel.annotate(text, (value, place), (0, 6), textcoords="offset points", ha="center", size=8)
+                panel.annotate(
+                    text, (value, place), (0, 6), textcoords="offset points", ha="center", size=8, bbox=_BACKING
+                )
             panel.set_title(f"{heading(metric)} ({'higher' if scale > 1 else 'lower'} is better)", size=8)
             panel.margins(x=0.25)
             panel.locator_params(axis="x", nbins=3)
@@ -67,10 +70,10 @@ def _compute_chart(group: Group, rows: Sequence[Row]) -> Chart:
             for number, (row, cost) in reversed(list(enumerate(zip(rows, values, strict=True), 1))):
                 score, spread = row.metrics["SELD"], row.spread and row.spread["SELD"]
                 panel.errorbar(cost, score, spread, color=GREY, linewidth=1, zorder=1)
-                disc = {"boxstyle": "circle,pad=0.15", "facecolor": BLUE, "edgecolor": "white", "linewidth": 0.5}
-                panel.text(cost, score, f"{number:^2}", ha="center", va="center", size=7, color="white", bbox=disc)
+                disc = {"boxstyle": f"circle,pad={0.3 if number < 10 else 0.15}", "fc": BLUE, "ec": "white", "lw": 0.5}
+                panel.text(cost, score, str(number), ha="center", va="center", size=7, color="white", bbox=disc)
             panel.set(xlabel=name, ylabel="SELD (lower is better)")
-            if 0 < 4 * min(values) < max(values):
+            if 0 < 10 * min(values) < max(values):
                 panel.set_xscale("log")
                 panel.xaxis.set(
                     major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_formatter=NullFormatter()
