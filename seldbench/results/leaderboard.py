@@ -36,10 +36,8 @@ def update(root: Path, verdicts: Sequence[Verdict]) -> None:
 
 def _pages(root: Path, verdicts: Sequence[Verdict]) -> dict[Path, str]:
     notes = [" ".join(each.split()) for each in re.split(r"\n\s*\n", _text(root / SUBMISSIONS / _NOTES))]
-    paragraphs, sections = (
-        ["Rows are ranked by SELD, and only within one table.", *filter(None, notes)],
-        _sections(verdicts),
-    )
+    paragraphs = ["Rows are ranked by SELD, and only within one table.", *filter(None, notes)]
+    sections = _sections(verdicts)
     parts = [_BANNER, "# Leaderboard", *map(markdown_text, paragraphs)]
     parts.append(f"[{_HTML}]({_HTML}) has the same tables, and sorts them in a browser.")
     for section in sections:

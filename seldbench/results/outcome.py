@@ -3,13 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from seldbench.data.clips import labels_fingerprint
 from seldbench.errors import InputError
 from seldbench.layouts import read_events
-from seldbench.results.archives import read_archive
 from seldbench.results.entries import PREDICTIONS_ARCHIVE, read_entry
 from seldbench.results.record import PREDICTIONS_FOLDER, REFERENCES_FILE, Run
-from seldbench.results.verification import Labels, References, check_score
+from seldbench.results.verification import Labels, References, check_score, read_references
 from seldbench.scoring.scores import Score, score_events
 from seldbench.storage import files_by_name
 
@@ -50,10 +48,7 @@ def _predictions(run: Run) -> Labels:
 
 def _references(run: Run, data: Path | None) -> Labels:
     if (own := run.folder / REFERENCES_FILE).exists():
-        labels = read_archive(own, run.record.rules.classes)
-        if labels_fingerprint(labels) != run.record.data.test_labels:
-            raise InputError(f"{own} has been changed. Restore it, or remove it and give --data.")
-        return labels
+        return read_references(own, run.record, "Restore it, or remove it and give --data.")
     elsewhere = References(run.folder.resolve().parent.parent, data)
     if found := elsewhere.own(run.record) or elsewhere.public(run.record):
         return found

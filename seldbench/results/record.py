@@ -127,6 +127,9 @@ class Environment(Stored):
     versions: dict[str, str]
     code: str  # a digest of seldbench's source, which tells apart checkouts of one version
 
+    def listed_versions(self) -> str:
+        return ", ".join(f"{name} {version}" for name, version in self.versions.items())
+
 
 class Latency(Stored):
     """Milliseconds for one 4 s chunk. A percentile is None without the samples to place it."""

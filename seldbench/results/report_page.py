@@ -43,6 +43,7 @@ class ReportPage:
         self._folder, self._record, self._outcome = run.folder, run.record, outcome
         record = run.record
         self._group = compare([record])[0] if outcome.score else None
+        self._by_clip = outcome.score.by_recording() if outcome.score else {}
         self._clips = [self._clip(name) for name in clips]
         is_named = len(record.classes) == record.rules.classes
         self._classes = record.classes if is_named else [f"class {number}" for number in range(record.rules.classes)]
@@ -58,8 +59,8 @@ class ReportPage:
         return f"{record.preset.capitalize()} preset on {record.data.name}, with no test labels and no score. {facts}"
 
     def tiles(self) -> list[tuple[str, str, str]]:
-        score = self._outcome.score
-        spans = score.intervals() if score and len(score.recordings) > 1 else {}
+        # Of the table's rows, only this run's can have any: the others are published ones.
+        spans = next((row.intervals for row in self._group.rows if row.intervals), None) if self._group else None
         return [
             (heading(name), shown(name, value), f"95%: {shown_span(name, spans[name])}" if spans else "")
             for name, value in self._record.metrics.items()
@@ -91,7 +92,7 @@ class ReportPage:
                     to_sheet(self._group),
                     Sheet.of("Clips by the most sources that they have at once.", overlap, [_N_REF]),
                 ],
-                folded={"Every clip": Sheet.of("", breakdown("Clip", score.by_recording()))},
+                folded={"Every clip": Sheet.of("", breakdown("Clip", self._by_clip))},
             ),
             Section(
                 "Classes",
@@ -123,8 +124,7 @@ class ReportPage:
         return [Sheet.of("The commonest confusions.", lines)] if lines else []
 
     def _timelines(self) -> Section:
-        score = self._outcome.score
-        scores = {name: row["SELD"] for name, row in (score.by_recording() if score else {}).items() if row["N_ref"]}
+        scores = {name: row["SELD"] for name, row in self._by_clip.items() if row["N_ref"]}
         ranked = sorted(scores, key=lambda name: scores[name])
         roles = {ranked[0]: "the best clip", ranked[-1]: "the worst clip"} if len(ranked) > 1 else {}
         names = dict.fromkeys([*roles, *self._clips]) or (ranked or list(self._outcome.predictions))[:1]
@@ -157,8 +157,7 @@ class ReportPage:
         record = self._record
         facts = [f"Finished {record.finished}.", f"Fidelity: {record.fidelity}."]
         if environment := record.environment:
-            versions = ", ".join(f"{name} {version}" for name, version in environment.versions.items())
-            facts.append(f"{versions}, on {environment.platform}; code {environment.code}.")
+            facts.append(f"{environment.listed_versions()}, on {environment.platform}; code {environment.code}.")
         lines = [
             {"Setting": key, "Value": json.dumps(value), "Changed": "yes" * (key in record.changed)}
             for key, value in record.settings.items()

@@ -69,9 +69,8 @@ def bench_sheet(measured: Sequence[Measurement]) -> Sheet:
                 f"{ours.name} trains {ours.train_chunks_per_s / plain.train_chunks_per_s:.2f}x and infers "
                 f"{ours.infer_chunks_per_s / plain.infer_chunks_per_s:.2f}x as fast as plain, which is in float32."
             )
-    versions = ", ".join(f"{name} {version}" for name, version in first.environment.versions.items())
     caption = f"{first.preset.capitalize()} preset on {_machine(first.environment, first.precision)}."
-    return Sheet.of(caption, lines, [*notes, _LEGEND, versions])
+    return Sheet.of(caption, lines, [*notes, _LEGEND, first.environment.listed_versions()])
 
 
 def _machine(environment: Environment, precision: str | None) -> str:

@@ -27,30 +27,34 @@ _ROUNDING = 1e-5
 Labels = dict[str, Events]
 
 
+def read_references(path: Path, record: Record, remedy: str) -> Labels:
+    labels = read_archive(path, record.rules.classes)
+    if labels_fingerprint(labels) != record.data.test_labels:
+        raise InputError(f"{path} has been changed. {remedy}")
+    return labels
+
+
 class References:
     """Finds an entry's test labels by their fingerprint."""
 
     def __init__(self, root: Path, data: Path | None = None) -> None:
         self._kept, self._data = root / SUBMISSIONS / KEPT_REFERENCES, data
-        self._built_in: dict[str, Labels] = {}
+        self._built_in: dict[str, dict[str, Labels]] = {}  # by split and fingerprint
 
     def public(self, record: Record) -> Labels | None:
         """Those that everyone with the same submissions has: the built-in set's, or ones kept beside the entries."""
         # A stored fingerprint is only ever compared, never made into a path.
         if kept := [path for path in visible(self._kept) if path.stem == record.data.test_labels]:
-            labels = read_archive(kept[0], record.rules.classes)
-            if labels_fingerprint(labels) != record.data.test_labels:
-                raise InputError(f"{kept[0]} has been changed. Restore it.")
-            return labels
+            return read_references(kept[0], record, "Restore it.")
         return self.built_in(record)
 
     def built_in(self, record: Record) -> Labels | None:
         if record.split not in self._built_in and record.split in SPLITS:
             from seldbench.data.simulation.corpus import BUILT_IN  # brings in scipy
 
-            self._built_in[record.split] = BUILT_IN.labels(*SPLITS[record.split].test)
-        labels = self._built_in.get(record.split, {})
-        return labels if labels_fingerprint(labels) == record.data.test_labels else None
+            labels = BUILT_IN.labels(*SPLITS[record.split].test)
+            self._built_in[record.split] = {labels_fingerprint(labels): labels}
+        return self._built_in.get(record.split, {}).get(record.data.test_labels)
 
     def own(self, record: Record) -> Labels | None:
         """Those in the user's data folder."""

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import matplotlib
 import numpy as np
@@ -73,7 +74,7 @@ def test_names_stay_text_and_files_stay_in_their_folder(tmp_path):
     name = r"../$\frac{$ 犬"
     chart = timeline(name, [name], events([(0, 0, 0, 0)]), name=name)
     with matplotlib.rc_context({"text.usetex": True}):
-        files = chart_files([chart, chart], tmp_path)
+        files = chart_files([chart, replace(chart)], tmp_path)
     assert [(path.parent, content[1:4]) for path, content in files.items()] == [
         (tmp_path, b"PNG"),
         (tmp_path, b"PDF"),

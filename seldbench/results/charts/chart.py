@@ -6,6 +6,7 @@ from base64 import b64encode
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from textwrap import fill
 from typing import TYPE_CHECKING, Any
@@ -44,7 +45,7 @@ class Chart:
     draw: Callable[["Figure"], None]
     source: str = ""  # what was measured, so that a saved chart cannot pass for more
 
-    def image(self, suffix: str) -> bytes:
+    def _image(self, suffix: str) -> bytes:
         """The same whatever the user's own matplotlib settings are."""
         from matplotlib import style
         from matplotlib.figure import Figure
@@ -59,12 +60,17 @@ class Chart:
             figure.savefig(content := io.BytesIO(), format=suffix, metadata=_METADATA[suffix])
         return content.getvalue()
 
+    @cached_property
+    def _png(self) -> bytes:
+        """Drawn once for both the page and the file."""
+        return self._image("png")
+
     def files(self) -> dict[str, bytes]:
         """By suffix."""
-        return {suffix: self.image(suffix) for suffix in _METADATA}
+        return {"png": self._png, "pdf": self._image("pdf")}
 
     def data_url(self) -> str:
-        return f"data:image/png;base64,{b64encode(self.image('png')).decode()}"
+        return f"data:image/png;base64,{b64encode(self._png).decode()}"
 
 
 def chart_files(charts: Iterable[Chart], folder: Path) -> dict[Path, bytes]:

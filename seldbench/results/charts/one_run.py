@@ -15,6 +15,7 @@ from seldbench.scoring.counting import THRESHOLD_DEGREES
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_PALE_BLUE = "#b5cfe6"
 _MOST_CLASSES = 24
 _MOST_MARKERS = 40
 
@@ -25,7 +26,7 @@ def class_chart(by_class: Mapping[int, Mapping[str, Any]], classes: Sequence[str
 
     def draw(figure: "Figure") -> None:
         panel, rows = figure.subplots(), np.arange(len(shown))
-        for metric, offset, colour in (("F", -0.2, BLUE), ("LR", 0.2, "#b5cfe6")):
+        for metric, offset, colour in (("F", -0.2, BLUE), ("LR", 0.2, _PALE_BLUE)):
             shares = [100 * by_class[number][metric] for number in shown]
             panel.barh(rows + offset, shares, 0.4, color=colour, label=heading(metric))
         panel.set_yticks(rows, [label(classes[number]) for number in shown])
@@ -77,7 +78,7 @@ def direction_chart(angle: str, sectors: Sequence[Sector]) -> Chart:
         errors.errorbar(centres, median, [median - low, high - median], fmt="o", color=BLUE, capsize=3)
         errors.axhline(THRESHOLD_DEGREES, color=GREY, linestyle="--", linewidth=1)
         errors.set(ylim=(0, None), ylabel="error (°)")
-        found.bar(centres, [100 * each.found / each.references for each in sectors], 0.9 * width, color="#b5cfe6")
+        found.bar(centres, [100 * each.found / each.references for each in sectors], 0.9 * width, color=_PALE_BLUE)
         ticks = np.arange(sectors[0].start, sectors[-1].start + width + 1, width)
         ticks = ticks[:: 1 + len(ticks) // 10]
         found.set(ylim=(0, 100), ylabel="found (%)", xlabel=f"reference {angle} (°)", xticks=ticks)
