@@ -66,7 +66,7 @@ class Events:
         return cls(where[0], where[-1], track, azimuth, elevation, None if distances is None else distances[where])
 
     @classmethod
-    def concatenate(cls, parts: Sequence["Events"]) -> Self:
+    def concatenate(cls, parts: Sequence[Events]) -> Self:
         distances = [part.distance for part in parts if part.distance is not None]
         return cls(
             np.concatenate([part.frame for part in parts]),

@@ -4,12 +4,10 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
 
-Item = TypeVar("Item")
 _SECONDS_BETWEEN_LINES = 20
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
@@ -56,7 +54,7 @@ def progress(title: str, total: int, done: int = 0) -> Iterator[Bar]:
         yield Bar(title, total, done, display)
 
 
-def tracked(title: str, items: Sequence[Item]) -> Iterator[Item]:
+def tracked[Item](title: str, items: Sequence[Item]) -> Iterator[Item]:
     with progress(title, len(items)) as bar:
         for item in items:
             yield item

@@ -1,4 +1,4 @@
-"""Finding users' files, and writing ours so that none is ever seen half written."""
+"""Digests, the cache, and writing files so that none is ever seen half written."""
 
 import hashlib
 import json
@@ -6,7 +6,7 @@ import os
 import shutil
 import uuid
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -64,29 +64,6 @@ def remove_abandoned(folder: Path, pattern: str) -> None:
 def refuse_without_space(folder: Path, needed: float, remedy: str) -> None:
     if needed > (free := shutil.disk_usage(folder).free):
         raise InputError(f"{folder} has {free / 1e9:.1f} GB free, but this needs {needed / 1e9:.1f} GB. {remedy}")
-
-
-def visible_files(folder: Path, suffixes: str | tuple[str, ...]) -> Iterator[Path]:
-    """Those of some types, at any depth."""
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-        yield from (
-            Path(parent, name) for name in names if name.lower().endswith(suffixes) and not name.startswith((".", "~$"))
-        )
-
-
-def by_name(paths: Iterable[Path]) -> dict[str, Path]:
-    """By lower-case name without the suffix."""
-    found: dict[str, Path] = {}
-    for path in paths:
-        twin = found.setdefault(path.stem.lower(), path)
-        if twin != path:
-            raise InputError(f"{twin} and {path} name the same recording. Remove or rename one.")
-    return dict(sorted(found.items()))
-
-
-def files_by_name(folder: Path, suffixes: str | tuple[str, ...]) -> dict[str, Path]:
-    return by_name(visible_files(folder, suffixes))
 
 
 def write_checked(path: Path, content: bytes | memoryview) -> None:

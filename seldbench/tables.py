@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import batched
 from typing import Protocol
 
 import numpy as np
@@ -49,8 +50,7 @@ class Table:
 
 def read_tables(paths: Sequence[TextFile]) -> list[Table]:
     """The rows of numbers in each file. The last line of text above them is the header."""
-    batches = (paths[first : first + _FILES_AT_ONCE] for first in range(0, len(paths), _FILES_AT_ONCE))
-    return [table for batch in batches for table in _read_together(batch)]
+    return [table for batch in batched(paths, _FILES_AT_ONCE, strict=False) for table in _read_together(batch)]
 
 
 def _read_together(paths: Sequence[TextFile]) -> list[Table]:

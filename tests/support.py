@@ -30,6 +30,16 @@ BRIEF = {"preset": "quick", "settings": {"steps": 4, "batch": 4, "validate_every
 BRIEF_OPTIONS = ["--preset", "quick", *(f"--set={key}={value}" for key, value in BRIEF["settings"].items())]
 
 
+class LeavesAMark:
+    """Unpickling it makes a file."""
+
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return open, (str(self.path), "w")
+
+
 def open_folds(root, folds, audio="foa"):
     return open_dataset(Catalogue(root), Split(tuple(folds), (), ()), audio)
 

@@ -23,3 +23,21 @@ def test_imports_point_down_and_torch_stays_in_the_top_layers(path):
                 top, *rest = f"{getattr(node, 'module', alias.name)}.{alias.name}".split(".")
                 assert top != "torch" or own <= depth("systems")
                 assert top != "seldbench" or depth(rest[0]) >= own
+
+
+def test_no_path_of_a_users_is_tested_or_searched_by_a_call_that_hides_errors():
+    hiding = {"exists", "is_dir", "is_file", "glob", "rglob", "walk"}
+    found = {
+        path.relative_to(PACKAGE).as_posix()
+        for path in MODULES
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
+        if isinstance(node, ast.Attribute) and node.attr in hiding
+    }
+    # These look at our own drafts and source, at the kernel's files, and at the names in a traceback.
+    assert found == {
+        "storage.py",
+        "engine/environment.py",
+        "engine/__init__.py",
+        "engine/memory.py",
+        "systems/loading.py",
+    }

@@ -4,6 +4,7 @@ import click
 
 from seldbench.cli.options import PATH
 from seldbench.errors import InputError
+from seldbench.paths import is_folder
 
 
 @click.command()
@@ -16,8 +17,8 @@ def verify(root: Path, data: Path | None, update: bool) -> None:
     from seldbench.results.display import plain_text
     from seldbench.results.verification import SUBMISSIONS, References, verify_entries
 
-    if not (root / SUBMISSIONS).is_dir():
-        if not root.is_dir() or root.resolve().name != SUBMISSIONS:
+    if not is_folder(root / SUBMISSIONS):
+        if not is_folder(root) or root.resolve().name != SUBMISSIONS:
             raise InputError(f"{root} holds no {SUBMISSIONS}/. Give the folder that does, or run `seldbench submit`.")
         root = root.resolve().parent
     verdicts = verify_entries(root, References(root, data))

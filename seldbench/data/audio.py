@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from seldbench.errors import InputError
 from seldbench.events import FRAMES_PER_SECOND
+from seldbench.paths import refuse_unreadable
 
 SAMPLE_RATE = 24_000
 CHANNELS = 4
@@ -54,6 +55,7 @@ def opened(path: Path, channels: int | None = CHANNELS) -> Iterator[soundfile.So
                 raise InputError(f"{path} holds no samples. Replace or remove it.")
             yield file
     except soundfile.LibsndfileError as error:
+        refuse_unreadable(path)
         raise InputError(f"{path} cannot be read as audio ({error.error_string}) Check the file.") from error
 
 

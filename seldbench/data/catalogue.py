@@ -12,8 +12,8 @@ from seldbench.data.splits import AUDIO_FORMATS, EVALUATION, Split
 from seldbench.errors import InputError, some_of
 from seldbench.events import Events
 from seldbench.layouts import read_events
+from seldbench.paths import by_name, exists, files_by_name, is_folder, visible_files
 from seldbench.scoring.protocols import choose_rules
-from seldbench.storage import by_name, files_by_name, visible_files
 
 # By lower-case name.
 Files = dict[str, Path]
@@ -30,7 +30,7 @@ def label_folder(root: Path, fold: str) -> Path:
 
 class Catalogue:
     def __init__(self, root: Path) -> None:
-        if not root.is_dir():
+        if not is_folder(root):
             raise InputError(f"{root} is not a folder. Give the folder that holds the data set.")
         self.root, self.description = root, read_description(root)
         given = self.description
@@ -54,7 +54,7 @@ class Catalogue:
         """Those in which a fold is present."""
         if self.is_own:
             return [self.description.audio]
-        return [each for each in AUDIO_FORMATS if child(self.root, audio_folder(self.root, fold, each).name).is_dir()]
+        return [each for each in AUDIO_FORMATS if is_folder(child(self.root, audio_folder(self.root, fold, each).name))]
 
     def audio_files(self, fold: str, audio: str) -> Files:
         if not self.is_own:
@@ -70,7 +70,7 @@ class Catalogue:
         metadata = label_folder(self.root, fold)
         return (
             {}
-            if fold == EVALUATION and not child(self.root, metadata.name).exists()
+            if fold == EVALUATION and not exists(child(self.root, metadata.name))
             else self._in_fold(metadata, ".csv", fold)
         )
 
@@ -83,7 +83,7 @@ class Catalogue:
 
     def _in_fold(self, folder: Path, suffixes: str | tuple[str, ...], fold: str) -> Files:
         folder = child(self.root, folder.name)
-        if not folder.is_dir():
+        if not is_folder(folder):
             remedy = "Unpack the evaluation set there, or use --split dev" if fold == EVALUATION else "Unpack it there"
             raise InputError(f"{folder} is missing from the {self.edition.title} layout. {remedy}.")
         found = files_by_name(folder, suffixes)
@@ -106,7 +106,7 @@ class Catalogue:
             beside = {(path.parent, path.stem.lower()): path for path in visible_files(self.root, ".csv")}
             return {name: beside[path.parent, name] for name, path in audio.items() if (path.parent, name) in beside}
         folder = self.root / self.description.labels
-        if not folder.is_dir():
+        if not is_folder(folder):
             raise InputError(f"{folder} is not a folder. Mend labels in {DESCRIPTION_FILE}.")
         return {name: path for name, path in files_by_name(folder, ".csv").items() if name in audio}
 
@@ -136,7 +136,7 @@ class Catalogue:
 
 def extra_files(root: Path, audio: str, classes: tuple[str, ...]) -> tuple[Files, Files]:
     """The audio of one format and the labels anywhere in a folder that only trains."""
-    if not root.is_dir():
+    if not is_folder(root):
         raise InputError(f"{root} is not a folder. Give --extra a folder of audio and labels.")
     if read_description(root).classes not in (None, classes):
         raise InputError(f"{root} is described with other classes than --data has. Both need the same, in one order.")

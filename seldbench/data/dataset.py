@@ -17,6 +17,7 @@ from seldbench.errors import InputError, some_of
 from seldbench.events import Events
 from seldbench.geometry import Floats
 from seldbench.layouts import read_events
+from seldbench.paths import exists
 from seldbench.progress import progress
 from seldbench.scoring.protocols import Rules
 from seldbench.storage import digest
@@ -179,5 +180,5 @@ def _misplaced(clips: Sequence[Clip], audio: str, root: Path, extras: Mapping[st
 
 def _simulated_audio(root: Path) -> dict[str, str]:
     manifest = root / SIMULATION_MANIFEST
-    lines = manifest.read_text(encoding="utf-8", errors="replace").splitlines() if manifest.exists() else []
+    lines = manifest.read_text(encoding="utf-8", errors="replace").splitlines() if exists(manifest) else []
     return {checksum: depicts for checksum, _, depicts in (line.partition(" ") for line in lines)}

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from seldbench.errors import InputError, unknown_name
+from seldbench.paths import is_file
 from seldbench.scoring.protocols import MAX_CLASSES
 
 DESCRIPTION_FILE = "dataset.toml"
@@ -32,7 +33,7 @@ class Description(BaseModel):
 
 def read_description(root: Path) -> Description:
     path = child(root, DESCRIPTION_FILE)
-    if not path.is_file():
+    if not is_file(path):
         return Description()
     try:
         given: dict[str, Any] = tomllib.loads(path.read_text(encoding="utf-8-sig"))

@@ -13,6 +13,7 @@ from rich.progress import DownloadColumn, Progress
 from stream_unzip import UnzipError, stream_unzip
 
 from seldbench.errors import InputError
+from seldbench.paths import exists, is_folder
 from seldbench.progress import console, say
 from seldbench.storage import atomic, file_digest, refuse_without_space, remove_abandoned
 
@@ -47,13 +48,13 @@ _BLOCK = 2**20
 
 def fetch(root: Path, audio: Sequence[str], archives: Path | None = None, url: str = ZENODO) -> None:
     """The labels and some audio formats. A folder that is already there is left alone."""
-    if archives and not archives.is_dir():
+    if archives and not is_folder(archives):
         raise InputError(f"{archives} is not a folder. Give the one that holds the archives, or leave it out.")
     root.mkdir(parents=True, exist_ok=True)
     store = archives or root
     with FileLock(root / ".fetch.lock"):
         folders = [name for name in ARCHIVES if name.partition("_")[0] in ("metadata", *audio)]
-        wanted = [name for name in folders if not any((root / name).glob("*"))]
+        wanted = [name for name in folders if not (is_folder(root / name) and any((root / name).iterdir()))]
         for name in wanted:
             remove_abandoned(root, f".{name}.*/")
         _check_space(root, store, wanted)
@@ -73,7 +74,7 @@ def _check_space(root: Path, store: Path, folders: Sequence[str]) -> None:
         kind, _, part = name.partition("_")
         size = _CLIPS[part] * (_LABEL_BYTES if kind == "metadata" else _AUDIO_BYTES)
         missing = [
-            each for each in ARCHIVES[name] if not any((place / f"{name}.{each}").exists() for place in (root, store))
+            each for each in ARCHIVES[name] if not any(exists(place / f"{name}.{each}") for place in (root, store))
         ]
         # An archive is no larger than what it holds.
         needed += size * (1 + len(missing) / len(ARCHIVES[name]))
@@ -82,7 +83,7 @@ def _check_space(root: Path, store: Path, folders: Sequence[str]) -> None:
 
 def _archive(name: str, md5: str, root: Path, store: Path, url: str) -> Path:
     for path in (store / name, root / name):
-        if path.exists():
+        if exists(path):
             if file_digest(path) != md5:
                 raise InputError(f"{path} does not have the published checksum. Remove it, and it will be downloaded.")
             return path

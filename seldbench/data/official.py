@@ -5,7 +5,6 @@ import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from importlib.resources import files
-from typing import TypeVar
 
 from seldbench.data.splits import EVALUATION
 from seldbench.errors import some_of
@@ -13,7 +12,6 @@ from seldbench.events import Events
 from seldbench.layouts import events_text
 
 NAME = "TAU-NIGENS 2020"
-Item = TypeVar("Item")
 
 
 def has_labels(labels: Mapping[str, Events], folds: Iterable[str]) -> bool:
@@ -49,7 +47,9 @@ def _column(column: str, folds: Iterable[str]) -> dict[str, str]:
     return {row["name"]: row[column] for row in _checksums() if row["name"].startswith(prefixes)}
 
 
-def _matches(found: Mapping[str, Item], folds: Iterable[str], column: str, checksum: Callable[[Item], str]) -> bool:
+def _matches[Item](
+    found: Mapping[str, Item], folds: Iterable[str], column: str, checksum: Callable[[Item], str]
+) -> bool:
     expected = _column(column, folds)
     return 0 < len(found) == len(expected) and all(
         expected.get(name.lower()) == checksum(item) for name, item in found.items()

@@ -17,6 +17,8 @@ from seldbench.engine.hardware import CPU
 from seldbench.engine.model import Model, parameter_count
 from seldbench.engine.stage_model import StageModel
 from seldbench.errors import InputError
+from seldbench.extras import require_extra
+from seldbench.paths import exists, is_file, refuse_unreadable
 from seldbench.progress import tracked
 from seldbench.results.record import Data, Folds, Training
 from seldbench.storage import atomic, cache_folder, digest, file_digest
@@ -62,7 +64,7 @@ def converted(system: System, checkpoint: Path, scaler: Path | None, data: Path 
     )
     key = digest(training.model_dump(mode="json"), stage.mean.tolist(), stage.deviation.tolist())
     path = cache_folder() / "converted" / f"{key}.safetensors"
-    if not path.exists():
+    if not exists(path):
         with atomic(path) as draft:
             heard = tuple(official.audio_checksums(_DEVELOPMENT))
             weights.save(model, weights.Provenance(training=training, classes=CLASSES, heard=heard), draft)
@@ -70,8 +72,12 @@ def converted(system: System, checkpoint: Path, scaler: Path | None, data: Path 
 
 
 def _read_scaler(stage: StageModel, path: Path) -> None:
+    require_extra("scaler", "--scaler")
     import h5py
 
+    if not is_file(path):
+        raise InputError(f"{path} does not exist. Give the authors' scaler.")
+    refuse_unreadable(path)
     bands, channels = stage.mean.shape
     try:
         with h5py.File(path, "r") as file:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
+from itertools import batched
 
 import numpy as np
 import torch
@@ -44,7 +44,7 @@ class Chunks:
     def batches(self, seed: int, first_step: int = 0) -> Iterator[Batch]:
         """Endless full batches, shuffled anew each epoch."""
         places = self._places(np.random.default_rng(seed), first_step * self._batch)
-        batches = iter(lambda: self.stacked(islice(places, self._batch)), None)
+        batches = map(self.stacked, batched(places, self._batch, strict=True))
         return one_ahead(batches) if self._loads_ahead else batches
 
     def stacked(self, places: Iterable[tuple[int, int]]) -> Batch:

@@ -9,22 +9,26 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from seldbench.engine.legacy_checkpoint import HoldsCode, load_legacy
 from seldbench.errors import InputError
+from seldbench.paths import exists, is_file, refuse_unreadable
 from seldbench.progress import say
 from seldbench.storage import cache_folder
 from seldbench.systems.system import Pretrained, Renaming
 
+_ZIP_START = b"PK\x03\x04"
+
 
 def read_checkpoint(path: Path, renamed: Renaming, wanted: str) -> dict[str, Tensor]:
     """The tensors under its key "model", by our names."""
-    if not path.is_file():
+    if not is_file(path):
         raise InputError(f"{path} does not exist. Give the file of {wanted}.")
+    refuse_unreadable(path)
     try:
-        with torch.serialization.safe_globals(_numpy_data()):
-            stored = torch.load(path, map_location="cpu", weights_only=True)
-    except pickle.UnpicklingError as error:
+        stored = _load(path)
+    except HoldsCode as error:
         raise InputError(f"{path} is damaged or holds more than data, and was not run. Give {wanted}.") from error
-    except (RuntimeError, EOFError, IndexError, KeyError, ValueError) as error:
+    except Exception as error:  # a damaged pickle can raise any
         raise InputError(f"{path} is damaged or not a PyTorch checkpoint. Give {wanted}.") from error
     tensors = stored.get("model") if isinstance(stored, Mapping) else None
     if not isinstance(tensors, Mapping) or not all(isinstance(each, Tensor) for each in tensors.values()):
@@ -40,7 +44,7 @@ def fetch(checkpoint: Pretrained) -> Path:
     import pooch
 
     folder, name = cache_folder() / "pretrained", f"{checkpoint.sha256[:16]}.pth"
-    if not (folder / name).exists():
+    if not exists(folder / name):
         say(f"Downloading {checkpoint.name} from {checkpoint.url}")
     pooch.get_logger().setLevel("WARNING")
     try:
@@ -51,6 +55,17 @@ def fetch(checkpoint: Pretrained) -> Path:
             f"This system starts from {checkpoint.name}, which could not be downloaded ({cause}). "
             f"Get it from {checkpoint.url} and give it as --pretrained FILE."
         ) from error
+
+
+def _load(path: Path) -> Any:
+    with path.open("rb") as file:
+        if file.read(len(_ZIP_START)) != _ZIP_START:
+            return load_legacy(path)
+    try:
+        with torch.serialization.safe_globals(_numpy_data()):
+            return torch.load(path, map_location="cpu", weights_only=True)
+    except pickle.UnpicklingError as error:
+        raise HoldsCode from error
 
 
 def _numpy_data() -> list[Any]:

@@ -3,7 +3,6 @@
 import json
 import logging
 import warnings
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +12,8 @@ from torch import Tensor, nn
 from seldbench.data.audio import CHANNELS, FRAME_SAMPLES, SAMPLE_RATE
 from seldbench.engine.model import Chain, Model
 from seldbench.errors import InputError
+from seldbench.extras import require_extra
+from seldbench.paths import exists
 from seldbench.storage import write_whole
 from seldbench.systems.recipe import to_frames
 
@@ -31,11 +32,10 @@ class _Whole(nn.Module):
 
 def export(model: Model, path: Path, seconds: float | None = None) -> float:
     """Of a float32 model on the CPU, for audio of one length. Returns the greatest difference from PyTorch."""
-    if not all(map(find_spec, ("onnx", "onnxscript", "onnxruntime"))):
-        raise InputError("Export needs the onnx extra. In seldbench's folder, run: pip install '.[onnx]'")
+    require_extra("onnx", "Export")
     import onnxruntime
 
-    if path.exists():
+    if exists(path):
         raise InputError(f"{path} exists. Remove it, or choose another --out.")
     whole = _Whole(model).eval()
     if fixed := [type(features).__name__ for features in whole.chain.streams if not features.is_exportable]:

@@ -11,6 +11,7 @@ from seldbench.data.audio import read_audio
 from seldbench.data.clips import Clip
 from seldbench.engine.hardware import Hardware
 from seldbench.errors import InputError
+from seldbench.paths import exists
 from seldbench.progress import say
 from seldbench.storage import CHECKSUM_BYTES, cache_folder, digest, is_intact, write_checked
 from seldbench.systems.features.base import Features
@@ -25,8 +26,8 @@ def cached_features(clip: Clip, hardware: Hardware, features: Features, plugin_c
     )
     path = cache_folder() / "features" / key / f"{clip.audio_digest}.f32"
     shape = (clip.frames * features.frames_per_label, features.bands, features.channels)
-    if not (path.exists() and _is_sound(path, path.stat().st_mtime_ns, prod(shape) * torch.float32.itemsize)):
-        if path.exists():
+    if not (exists(path) and _is_sound(path, path.stat().st_mtime_ns, prod(shape) * torch.float32.itemsize)):
+        if exists(path):
             say(f"{path} is damaged, and is being made again.")
         values = features.extract(hardware.send(torch.from_numpy(read_audio(clip.audio)))).cpu()
         if values.shape != shape or not values.isfinite().all():

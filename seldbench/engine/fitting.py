@@ -21,6 +21,7 @@ from seldbench.engine.starts import Start
 from seldbench.engine.timings import Timings
 from seldbench.engine.training import class_prior, train
 from seldbench.errors import InputError
+from seldbench.paths import exists
 from seldbench.progress import say, tracked
 from seldbench.results.record import StageHistory
 from seldbench.storage import atomic, cache_folder, digest
@@ -117,7 +118,7 @@ class Fitting:
 
 def _read_kept(path: Path, title: str) -> tuple[dict[str, Tensor], StageHistory] | None:
     try:
-        return (weights.read_tensors(path), weights.read_facts(StageHistory, path)) if path.exists() else None
+        return (weights.read_tensors(path), weights.read_facts(StageHistory, path)) if exists(path) else None
     except InputError:
         say(f"{path} is damaged, so {title} is trained again.")
         return None

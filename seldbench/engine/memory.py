@@ -38,7 +38,7 @@ class PeakMemory:
         self._device, self._done = hardware.device, threading.Event()
         self._watcher = threading.Thread(target=self._watch, daemon=True)
 
-    def __enter__(self) -> "PeakMemory":
+    def __enter__(self) -> PeakMemory:
         if self._device.type == "cuda":
             torch.cuda.reset_peak_memory_stats(self._device)
         elif self._device.type == "cpu" and _LIBC and _PAGES.exists():

@@ -31,7 +31,7 @@ class Model(nn.Module):
         self.peaks: tuple[float, float, float] | None = None
 
     @classmethod
-    def untrained(cls, stages: Sequence[Stage], classes: Sequence[str], hardware: Hardware) -> "Model":
+    def untrained(cls, stages: Sequence[Stage], classes: Sequence[str], hardware: Hardware) -> Model:
         model = cls(classes, hardware)
         # Building draws first weights, which must not move the caller's random numbers.
         with hardware.seeded(0):
@@ -97,7 +97,7 @@ class Model(nn.Module):
         """What a stage hears of one recording."""
         return _inputs(stage, source, self.outputs(source, stage.earlier_names))
 
-    def learner(self, stage: Stage) -> "StageModel | Chain":
+    def learner(self, stage: Stage) -> StageModel | Chain:
         """What a stage's loss trains."""
         return Chain(self, stage.name) if stage.trains_earlier else self.stages[stage.name]
 

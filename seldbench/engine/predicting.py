@@ -10,17 +10,18 @@ from seldbench.data.audio import AUDIO_SUFFIXES, FUMA_SUFFIX, opened
 from seldbench.engine.model import Model
 from seldbench.errors import InputError
 from seldbench.layouts import events_text
+from seldbench.paths import by_name, exists, is_folder, visible_files
 from seldbench.progress import tracked
 from seldbench.results.charts.timeline import timeline
 from seldbench.results.event_list import event_list
-from seldbench.storage import by_name, visible_files, write_whole
+from seldbench.storage import write_whole
 
 
 def find_recordings(paths: Sequence[Path]) -> list[Path]:
     """Each is opened, so that a wrong one is refused before any work."""
     found: dict[Path, Path] = {}
     for path in paths:
-        files = list(visible_files(path, (*AUDIO_SUFFIXES, FUMA_SUFFIX))) if path.is_dir() else [path] * path.exists()
+        files = list(visible_files(path, (*AUDIO_SUFFIXES, FUMA_SUFFIX))) if is_folder(path) else [path] * exists(path)
         if not files:
             raise InputError(f"There is no audio at {path}. Give WAV, FLAC or Ogg files, or folders of them.")
         found |= {file.resolve(): file for file in files}
@@ -57,7 +58,7 @@ def write_predictions(
         for suffix, content in contents.items():
             target = out / f"{path.stem}.{suffix}"
             # Labels have the very names that predictions get.
-            if not overwrite and target.exists() and target.read_bytes() != content:
+            if not overwrite and exists(target) and target.read_bytes() != content:
                 raise InputError(f"{target} exists and holds something else. Choose another --out, or add --overwrite.")
             write_whole(target, content)
             yield target

@@ -7,14 +7,11 @@ import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TypeVar
 
 from seldbench.errors import InputError
 
-Result = TypeVar("Result")
 
-
-def in_own_process(action: Callable[[], Result], environment: Mapping[str, str]) -> Result:
+def in_own_process[Result](action: Callable[[], Result], environment: Mapping[str, str]) -> Result:
     with TemporaryDirectory() as folder:
         exchange = Path(folder, "exchange")
         exchange.write_bytes(pickle.dumps(action))

@@ -12,6 +12,7 @@ import torch
 from filelock import FileLock, Timeout
 
 from seldbench.errors import InputError
+from seldbench.paths import exists
 from seldbench.progress import say
 from seldbench.storage import CHECKSUM_BYTES, is_intact, remove_abandoned, write_checked
 
@@ -34,10 +35,10 @@ def workplace(folder: Path) -> Iterator[Path]:
         remove_abandoned(work, ".*")
         yield work
     finally:
-        if folder.exists():
+        if exists(folder):
             shutil.rmtree(work, ignore_errors=True)
         lock.release()
-        if folder.exists():  # so whoever still waits for the lock has nothing left to do
+        if exists(folder):  # so whoever still waits for the lock has nothing left to do
             with suppress(OSError):
                 Path(lock.lock_file).unlink()
 
@@ -59,7 +60,7 @@ class Snapshots:
         self._due = time.monotonic() + max(SECONDS_BETWEEN_SAVES, (time.monotonic() - started) / _TIME_SHARE)
 
     def load(self) -> dict[str, Any] | None:
-        if not self._path.exists():
+        if not exists(self._path):
             return None
         if not is_intact(self._path):
             raise InputError(f"The checkpoint {self._path} is damaged. Remove it to train this stage from its start.")

@@ -29,6 +29,7 @@ from seldbench.engine.timings import Timings
 from seldbench.engine.weights import Provenance
 from seldbench.errors import InputError, some_of
 from seldbench.layouts import write_events
+from seldbench.paths import exists
 from seldbench.progress import say, tracked
 from seldbench.results import record as records
 from seldbench.results.archives import write_archive
@@ -118,12 +119,12 @@ class _Runner:
     def run(self, out: Path) -> Run:
         folder, team = out / self.identity.folder_name(self.context), self.team
         team.agree(folder.name)
-        if team.decided(folder.exists):
+        if team.decided(partial(exists, folder)):
             say_reused(folder)
         else:
             refuse_leak(self.test, self._heard_before(), self.job.weights or self.job.init)
             with workplace(folder) if team.is_leader else nullcontext(folder) as work:
-                if not team.decided(folder.exists):  # unless another process has just made it
+                if not team.decided(partial(exists, folder)):  # unless another process has just made it
                     self._make(folder, work)
         return team.decided(partial(records.read_run, folder))
 

@@ -8,7 +8,6 @@ import subprocess
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,8 @@ from seldbench.engine.hardware import PRECISIONS
 from seldbench.engine.jobs import Job
 from seldbench.engine.spreading import Task, finished_folders, gathered, outcome_of
 from seldbench.errors import InputError
+from seldbench.extras import require_extra
+from seldbench.paths import exists
 from seldbench.progress import progress, say
 from seldbench.results.record import Run
 
@@ -41,8 +42,7 @@ class _Requeueing:
 
 def run_array(tasks: Sequence[Task], jobs: Sequence[Job], options: Mapping[str, str]) -> list[Run]:
     """`options` are sbatch's. The nodes must see this folder, the data and this Python at the same paths."""
-    if not find_spec("submitit"):
-        raise InputError("--slurm needs the slurm extra. In seldbench's folder, run: pip install '.[slurm]'")
+    require_extra("slurm", "--slurm")
     if not all(map(shutil.which, ("sbatch", "srun", "sinfo", "squeue"))):
         raise InputError("Slurm's commands are not on the PATH. Run this on the cluster, or leave --slurm out.")
     given = _sbatch_options(options)
@@ -100,8 +100,8 @@ def _awaited(submitted: Sequence[Any]) -> list[Path | str]:
             for index, job in enumerate(submitted):
                 absences[index] = 0 if queued is None or job.job_id in queued else absences[index] + 1
                 result = job.paths.result_pickle
-                if index not in outcomes and (result.exists() or absences[index] >= _GONE_AFTER_LOOKS):
-                    status, value = pickle.loads(result.read_bytes()) if result.exists() else ("gone", "")
+                if index not in outcomes and (exists(result) or absences[index] >= _GONE_AFTER_LOOKS):
+                    status, value = pickle.loads(result.read_bytes()) if exists(result) else ("gone", "")
                     outcomes[index] = value if status == "success" else f"The job ended early. See {job.paths.stdout}."
                     bar.advance()
     return [outcomes[index] for index in range(len(submitted))]

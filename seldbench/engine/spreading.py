@@ -14,6 +14,7 @@ from seldbench.engine.jobs import Job, Request, plan
 from seldbench.engine.processes import in_own_process
 from seldbench.engine.runs import open_data, run_jobs, say_reused
 from seldbench.errors import InputError
+from seldbench.paths import exists
 from seldbench.progress import say
 from seldbench.results.record import Run, read_run
 
@@ -53,7 +54,7 @@ def finished_folders(
     for task, job in zip(tasks, jobs, strict=True):
         identity = Identity(job, dataset)
         candidates = (task.out / identity.folder_name(identity.context(device_type, each)) for each in precisions)
-        folders.append(folder := next(filter(Path.exists, candidates), None))
+        folders.append(folder := next(filter(exists, candidates), None))
         if folder:
             say_reused(folder)
     return folders

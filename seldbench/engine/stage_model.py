@@ -1,6 +1,7 @@
 """One stage's network with its scaler: the path from unscaled inputs to outputs, for training and prediction."""
 
 from collections.abc import Sequence
+from itertools import batched
 
 import torch
 from torch import Tensor, nn
@@ -71,12 +72,11 @@ class StageModel(nn.Module):
         recipe, frames = self.stage.recipe, len(inputs[0])
         length = min(to_frames(recipe.chunk_seconds), frames)
         context = to_frames(recipe.context_seconds or 0)
-        hop, at_once = recipe.hop_frames, recipe.chunks_at_once
+        hop = recipe.hop_frames
         # Each chunk answers for the frames from `first`, and is moved inwards rather than padded at the ends.
         places = [(first, min(max(first - context, 0), frames - length)) for first in range(0, frames, hop)]
         kept = []
-        for index in range(0, len(places), at_once):
-            group = places[index : index + at_once]
+        for group in batched(places, recipe.chunks_at_once, strict=False):
             chunks = [torch.stack([values[start : start + length] for _, start in group]) for values in inputs]
             outputs = self.stage.output.activate(self(*on_device(self.streams, chunks, self.hardware)))
             kept += [output[first - start :][:hop] for output, (first, start) in zip(outputs, group, strict=True)]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, distributed, nn
@@ -14,8 +14,6 @@ from torch import Tensor, distributed, nn
 from seldbench.errors import InputError
 from seldbench.progress import console
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 # The others wait while one makes features or holds a lock. torchrun ends them all if one fails.
 _PATIENCE = timedelta(days=1)
 
@@ -27,7 +25,7 @@ class Team:
     local_rank: int = 0
 
     @classmethod
-    def launched(cls) -> "Team":
+    def launched(cls) -> Team:
         """Slurm and MPI set some of these variables for jobs that are no team, but never the last."""
         names = ("RANK", "WORLD_SIZE", "LOCAL_RANK")
         return cls(*(int(os.environ[name]) for name in names)) if "TORCHELASTIC_RUN_ID" in os.environ else cls()
@@ -50,7 +48,7 @@ class Team:
         yield
         distributed.barrier()
 
-    def decided(self, action: Callable[[], Result]) -> Result:
+    def decided[Result](self, action: Callable[[], Result]) -> Result:
         """The leader acts, and all get its result."""
         if self.size == 1:
             return action()
@@ -58,7 +56,7 @@ class Team:
         distributed.broadcast_object_list(result)
         return result[0]
 
-    def mapped(self, action: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    def mapped[Item, Result](self, action: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """Each item is done by one process, and all get every result, in order."""
         shares = self._collected([action(item) for place, item in enumerate(items) if place % self.size == self.rank])
         return [shares[place % self.size][place // self.size] for place in range(sum(map(len, shares)))]
@@ -84,7 +82,7 @@ class Team:
             for buffer in model.buffers():
                 distributed.broadcast(buffer, 0)
 
-    def _collected(self, own: Result) -> list[Result]:
+    def _collected[Result](self, own: Result) -> list[Result]:
         everyones = [own] * self.size
         if self.size > 1:
             distributed.all_gather_object(everyones, own)

@@ -15,7 +15,8 @@ from seldbench.engine.hardware import Hardware, choose_hardware
 from seldbench.engine.memory import keep_freed_memory
 from seldbench.engine.model import Model
 from seldbench.errors import InputError
-from seldbench.results.record import WEIGHTS_FILE, Kind, Stored, Training, parse
+from seldbench.paths import is_file, is_folder, refuse_unreadable
+from seldbench.results.record import WEIGHTS_FILE, Stored, Training, parse
 from seldbench.storage import digest
 from seldbench.systems import registry
 from seldbench.systems.overrides import override
@@ -59,8 +60,8 @@ def load(
 
 
 def weights_file(run: str | PathLike[str]) -> Path:
-    path = Path(run, WEIGHTS_FILE) if Path(run).is_dir() else Path(run)
-    if not path.is_file():
+    path = Path(run, WEIGHTS_FILE) if is_folder(Path(run)) else Path(run)
+    if not is_file(path):
         raise InputError(f"{path} does not exist. Give one run's folder, or its {WEIGHTS_FILE}.")
     return path
 
@@ -69,7 +70,7 @@ def read_provenance(path: Path) -> Provenance:
     return read_facts(Provenance, path)
 
 
-def read_facts(kind: type[Kind], path: Path) -> Kind:
+def read_facts[Kind: Stored](kind: type[Kind], path: Path) -> Kind:
     return parse(kind, _metadata(path).get(_METADATA_KEY, "{}"), path)
 
 
@@ -81,6 +82,7 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
 
 
 def _metadata(path: Path) -> dict[str, str]:
+    refuse_unreadable(path)
     try:
         with safe_open(path, framework="pt") as file:
             return file.metadata() or {}

@@ -12,6 +12,7 @@ from pathlib import Path
 from seldbench.errors import InputError, some_of
 from seldbench.events import Events
 from seldbench.layouts import events_text, read_events
+from seldbench.paths import is_file
 
 _MAX_BYTES = 256 * 2**20
 
@@ -59,7 +60,7 @@ def _check_members(members: list[zipfile.ZipInfo], path: Path) -> None:
 
 def check_file(path: Path) -> None:
     refuse_link(path)
-    if not path.is_file() or path.stat().st_size > _MAX_BYTES:
+    if not is_file(path) or path.stat().st_size > _MAX_BYTES:
         raise InputError(f"{path} must be a file of at most {_MAX_BYTES >> 20} MiB.")
 
 

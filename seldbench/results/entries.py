@@ -9,6 +9,7 @@ import numpy as np
 
 from seldbench.errors import InputError, some_of
 from seldbench.events import Events
+from seldbench.paths import is_folder, visible
 from seldbench.results.archives import check_file, member_digests, read_archive, refuse_link, write_archive
 from seldbench.results.record import RECORD_FILE, Record, folder_name, read_run, write_json
 from seldbench.storage import digest
@@ -38,7 +39,7 @@ def write_entry(folder: Path, record: Record, predictions: Mapping[str, Events])
 def read_entry(folder: Path) -> Entry:
     files = [folder / PREDICTIONS_ARCHIVE, folder / RECORD_FILE]
     refuse_link(folder)
-    if not folder.is_dir() or visible(folder) != files:
+    if not is_folder(folder) or visible(folder) != files:
         raise InputError(f"{folder} must be a folder with {RECORD_FILE} and {PREDICTIONS_ARCHIVE}, and nothing else.")
     for path in files:
         check_file(path)
@@ -65,7 +66,3 @@ def refuse_spraying(predictions: Mapping[str, Events], source: Path) -> None:
                 f"{source}: {name} has {rows.max()} directions for class {label} in frame {frame}. The metric rewards "
                 f"such guessing, so an entry may have {MAX_DIRECTIONS}. Keep the likeliest."
             )
-
-
-def visible(folder: Path) -> list[Path]:
-    return sorted(folder.glob("[!.]*"))

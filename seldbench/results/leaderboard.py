@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from pathlib import Path
 
+from seldbench.paths import exists
 from seldbench.results.comparison import compare
 from seldbench.results.display import markdown_text
 from seldbench.results.generated import MARK, write_generated
@@ -74,4 +75,4 @@ def _access(verdict: Verdict) -> str:
 
 
 def _text(path: Path) -> str:
-    return path.read_text(encoding="utf-8-sig", errors="replace") if path.exists() else ""
+    return path.read_text(encoding="utf-8-sig", errors="replace") if exists(path) else ""

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from seldbench.errors import InputError
 from seldbench.layouts import read_events
+from seldbench.paths import exists, files_by_name
 from seldbench.results.entries import PREDICTIONS_ARCHIVE, read_entry
 from seldbench.results.record import PREDICTIONS_FOLDER, REFERENCES_FILE, Run
 from seldbench.results.verification import Labels, References, check_score, read_references
 from seldbench.scoring.scores import Score, score_events
-from seldbench.storage import files_by_name
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Outcome:
 
 
 def is_entry(run: Run) -> bool:
-    return (run.folder / PREDICTIONS_ARCHIVE).exists()
+    return exists(run.folder / PREDICTIONS_ARCHIVE)
 
 
 def read_outcome(run: Run, data: Path | None) -> Outcome:
@@ -47,7 +47,7 @@ def _predictions(run: Run) -> Labels:
 
 
 def _references(run: Run, data: Path | None) -> Labels:
-    if (own := run.folder / REFERENCES_FILE).exists():
+    if exists(own := run.folder / REFERENCES_FILE):
         return read_references(own, run.record, "Restore it, or remove it and give --data.")
     elsewhere = References(run.folder.resolve().parent.parent, data)
     if found := elsewhere.own(run.record) or elsewhere.public(run.record):

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
@@ -15,6 +15,7 @@ from seldbench.data.clips import labels_fingerprint
 from seldbench.data.dataset import Dataset
 from seldbench.data.splits import Split
 from seldbench.errors import InputError, some_of
+from seldbench.paths import is_file, visible_folders
 from seldbench.progress import say
 from seldbench.scoring.matching import Counts
 from seldbench.scoring.protocols import Rules, rules_of
@@ -63,7 +64,7 @@ class Data(Stored):
     test_labels: str  # the fingerprint of the references alone
 
     @classmethod
-    def of(cls, dataset: Dataset, split: Split, trained_on: "Data | None" = None) -> Self:
+    def of(cls, dataset: Dataset, split: Split, trained_on: Data | None = None) -> Self:
         """`trained_on` stands in for the training and validation folds, when stored weights are tested."""
         if trained_on:
             learnt, is_official = trained_on.training_fingerprint, trained_on.official
@@ -222,10 +223,7 @@ class Run:
         return self.record.metrics
 
 
-Kind = TypeVar("Kind", bound=Stored)
-
-
-def parse(kind: type[Kind], text: str, source: Path) -> Kind:
+def parse[Kind: Stored](kind: type[Kind], text: str, source: Path) -> Kind:
     try:
         return kind.model_validate_json(text)
     except ValidationError as error:
@@ -236,7 +234,7 @@ def parse(kind: type[Kind], text: str, source: Path) -> Kind:
         raise InputError(f"{source} is damaged or not from seldbench ({cause}). Restore or remove it.") from error
 
 
-def read_json(kind: type[Kind], path: Path) -> Kind:
+def read_json[Kind: Stored](kind: type[Kind], path: Path) -> Kind:
     return parse(kind, path.read_text(encoding="utf-8-sig", errors="replace"), path)
 
 
@@ -257,17 +255,17 @@ def find_runs(paths: Iterable[Path], remedy: str = _GIVE_A_RUN) -> list[Run]:
 
 def runs_at(path: Path, remedy: str = _GIVE_A_RUN) -> list[Run]:
     """Of a run's folder, its record, or a folder of runs."""
-    found = run_folders(path.parent if path.name == RECORD_FILE and path.is_file() else path)
+    found = run_folders(path.parent if path.name == RECORD_FILE and is_file(path) else path)
     if not found:
         raise InputError(f"{path} holds no finished run. {remedy}")
     return list(map(read_run, found))
 
 
 def run_folders(path: Path) -> list[Path]:
-    if (path / RECORD_FILE).is_file():
+    if is_file(path / RECORD_FILE):
         return [path]
     # A run is hidden until it is finished.
-    return [found for child in sorted(path.glob("[!.]*/")) for found in run_folders(child)]
+    return [found for child in visible_folders(path) for found in run_folders(child)]
 
 
 def folder_name(system: str, preset: str, data: Data, split: str, seed: int, key: str) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 
 from seldbench.errors import InputError, some_of
 from seldbench.geometry import Integers
+from seldbench.paths import exists
 from seldbench.results.charts.chart import Chart
 from seldbench.results.charts.one_run import class_chart, confusion_chart, direction_chart, learning_chart
 from seldbench.results.charts.timeline import timeline
@@ -137,7 +138,7 @@ class ReportPage:
 
     def _learning(self) -> Section:
         path = self._folder / HISTORY_FILE
-        stages = read_json(History, path).stages if path.exists() else {}
+        stages = read_json(History, path).stages if exists(path) else {}
         charts = [
             learning_chart(name, history, self._record.settings[f"{name}.recipe.select_by"])
             for name, history in stages.items()

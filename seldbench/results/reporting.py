@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 
 from seldbench.errors import InputError
+from seldbench.paths import is_folder
 from seldbench.results.charts.chart import chart_files
 from seldbench.results.generated import refuse_foreign, write_generated
 from seldbench.results.outcome import is_entry, read_outcome
@@ -46,7 +47,7 @@ def names_a_page(out: Path) -> bool:
 def _target(run: Run, out: Path | None) -> Path:
     if out and names_a_page(out):
         return out
-    if out and out.suffix.lower() in (".pdf", ".png") and not out.is_dir():
+    if out and out.suffix.lower() in (".pdf", ".png") and not is_folder(out):
         raise InputError(f"A report is an HTML page, not {out}. Use --figures DIR for its charts as PNG and PDF.")
     # An entry's folder must hold nothing else.
     return (out or Path()) / f"{run.folder.resolve().name}.html" if out or is_entry(run) else run.folder / REPORT_FILE

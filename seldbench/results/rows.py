@@ -55,7 +55,7 @@ class Row:
     def is_significant(self) -> bool | None:
         return None if self.p_value is None else self.p_value < SIGNIFICANCE
 
-    def is_ablation_of(self, other: "Row") -> bool:
+    def is_ablation_of(self, other: Row) -> bool:
         """By its name, NAME-no-PART, if all else is the same."""
         is_alike = (self.notes, self.audio, self.outside_data) == (other.notes, other.audio, other.outside_data)
         return is_alike and self.system.startswith(f"{other.system}-no-")

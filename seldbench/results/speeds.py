@@ -25,7 +25,7 @@ class Measurement(Speed):
     precision: str
     compiled: bool
     environment: Environment
-    plain: "Measurement | None" = None
+    plain: Measurement | None = None
 
 
 def typical_speed(runs: Sequence[Record]) -> tuple[Speed | None, str]:

@@ -13,8 +13,9 @@ from seldbench.data.clips import labels_fingerprint
 from seldbench.data.splits import SPLITS
 from seldbench.errors import InputError
 from seldbench.events import Events
+from seldbench.paths import is_folder, visible
 from seldbench.results.archives import read_archive
-from seldbench.results.entries import Entry, read_entry, visible
+from seldbench.results.entries import Entry, read_entry
 from seldbench.results.record import Record, figures_of
 from seldbench.scoring.scores import Score, score_events
 from seldbench.scoring.uncertainty import summed
@@ -91,7 +92,7 @@ class Verdict:
 
 def verify_entries(root: Path, references: References) -> list[Verdict]:
     # Loose files, such as a README, are not entries.
-    paths = [path for path in visible(root / SUBMISSIONS) if path.is_dir() or path.is_symlink()]
+    paths = [path for path in visible(root / SUBMISSIONS) if path.is_symlink() or is_folder(path)]
     return [_verdict(path, references) for path in paths if path.name != KEPT_REFERENCES or path.is_symlink()]
 
 

@@ -61,7 +61,7 @@ class Accumulator:
         name = f"#{len(self._tallies):06}" if name is None else str(name)
         self._add_all({name: reference}, {name: prediction})
 
-    def merge(self, other: "Accumulator") -> None:
+    def merge(self, other: Accumulator) -> None:
         """Take in another's recordings, such as those of another process. They need names of their own."""
         if other._rules != self._rules:
             raise InputError(f"Cannot merge {other._rules.signature} into {self._rules.signature}. Score both alike.")

@@ -3,8 +3,6 @@
 The last axis is the class, of length one once classes are pooled. An undefined value is NaN.
 """
 
-from typing import TypeVar
-
 import numpy as np
 
 from seldbench.geometry import Floats
@@ -12,7 +10,6 @@ from seldbench.scoring.counting import EPSILON
 from seldbench.scoring.matching import Counts
 
 Metrics = dict[str, Floats]
-Value = TypeVar("Value", float, Floats)
 
 
 def metrics_2020(counts: Counts) -> Metrics:
@@ -39,7 +36,7 @@ def metrics_detection(counts: Counts) -> Metrics:
     return {"ER": _error_rate(counts), "F": _f_score(counts, "TP")}
 
 
-def seld_score(error_rate: Value, f_score: Value, angle: Value, recall: Value) -> Value:
+def seld_score[Value: (float, Floats)](error_rate: Value, f_score: Value, angle: Value, recall: Value) -> Value:
     return (error_rate + (1 - f_score) + angle / 180 + (1 - recall)) / 4
 
 

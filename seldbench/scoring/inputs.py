@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from seldbench.errors import InputError, some_of
 from seldbench.events import Events
 from seldbench.layouts import LAYOUTS, to_events
-from seldbench.storage import files_by_name
+from seldbench.paths import exists, files_by_name, is_file, is_folder
 from seldbench.tables import Table, read_tables
 
 # A CSV file, events, or rows in one of the CSV layouts.
@@ -51,7 +51,7 @@ def checked_events(
 
 
 def _is_single(recordings: Recordings) -> bool:
-    return Path(recordings).is_file() if isinstance(recordings, str | PathLike) else not isinstance(recordings, Mapping)
+    return is_file(Path(recordings)) if isinstance(recordings, str | PathLike) else not isinstance(recordings, Mapping)
 
 
 def _named(recordings: Recordings, side: str, only: str) -> dict[str, tuple[str, Recording]]:
@@ -64,9 +64,9 @@ def _named(recordings: Recordings, side: str, only: str) -> dict[str, tuple[str,
         place = f"The {side} hold"
     elif isinstance(recordings, str | PathLike):
         path = Path(recordings)
-        if not path.exists():
+        if not exists(path):
             raise InputError(f"{path} does not exist. Give a CSV file or a folder of them.")
-        files = files_by_name(path, ".csv") if path.is_dir() else {path.stem.lower(): path}
+        files = files_by_name(path, ".csv") if is_folder(path) else {path.stem.lower(): path}
         found, place = {key: (file.stem, file) for key, file in files.items()}, f"{path} holds"
     else:
         raise InputError(f"The {side} have no names to match. Give them as a dictionary from name to rows.")

@@ -112,7 +112,7 @@ class Score:
             return uncertainty.bootstrap(self._rules.metrics, counts, resamples, seed)
         raise unknown_name("interval", method, ["jackknife", "bootstrap"])
 
-    def against(self, other: "Score", *, resamples: int = RESAMPLES, seed: int = 0) -> dict[str, Difference]:
+    def against(self, other: Score, *, resamples: int = RESAMPLES, seed: int = 0) -> dict[str, Difference]:
         """A paired test of this system against another that was scored alike on the same recordings."""
         if self.signature != other.signature:
             raise InputError(f"One score is {self.signature} and the other {other.signature}. Score both alike.")

@@ -32,7 +32,7 @@ class Estimate:
     left_out: Floats  # the value without each recording in turn
     seed_variances: tuple[tuple[float, int], ...] = ()  # what training adds, each with its degrees of freedom
 
-    def __sub__(self, other: "Estimate") -> "Estimate":
+    def __sub__(self, other: Estimate) -> Estimate:
         variances = self.seed_variances + other.seed_variances
         return Estimate(self.value - other.value, self.left_out - other.left_out, variances)
 

@@ -37,10 +37,10 @@ class Labels(NamedTuple):
         x, y, z = self.directions.unbind(-1)
         return torch.stack([torch.atan2(y, x) * (self.classes != EMPTY), torch.atan2(z, torch.hypot(x, y))], dim=-1)
 
-    def turned(self, turns: Turns) -> "Labels":
+    def turned(self, turns: Turns) -> Labels:
         return Labels(self.classes, torch.stack(turns.moved(*self.directions.unbind(-1)), dim=-1))
 
-    def first(self, slots: int) -> "Labels":
+    def first(self, slots: int) -> Labels:
         """Exactly this many slots: later sources are dropped, and missing slots are empty."""
         missing = slots - self.classes.shape[-1]
         return Labels(

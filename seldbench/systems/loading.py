@@ -14,6 +14,7 @@ from pathlib import Path
 from types import ModuleType
 
 from seldbench.errors import InputError, unknown_name
+from seldbench.paths import is_file
 from seldbench.storage import digest, file_digest
 from seldbench.systems.system import System
 
@@ -33,7 +34,7 @@ def from_entry_point(entry: EntryPoint) -> System:
 
 def from_file(file: str, attribute: str) -> System:
     path = Path(file).expanduser().resolve()
-    if path.suffix != ".py" or not path.is_file():
+    if path.suffix != ".py" or not is_file(path):
         raise InputError(f"{file} is not a Python file. Give a registered name, or file.py:name.")
     with blamed_on(file):
         module = _imported(path, file_digest(path))
@@ -91,7 +92,7 @@ def _own_modules(module: ModuleType, found: set[ModuleType]) -> set[ModuleType]:
     path, package = Path(str(module.__file__)), module.__name__.partition(".")[0]
     for name in _imports(module, path) if path.suffix == ".py" else ():
         file = getattr(sys.modules.get(name), "__file__", None)
-        is_own = file and Path(file).is_file() and (name.partition(".")[0] == package or not _is_library(Path(file)))
+        is_own = file and is_file(Path(file)) and (name.partition(".")[0] == package or not _is_library(Path(file)))
         if is_own and sys.modules[name] not in found:
             _own_modules(sys.modules[name], found)
     return found

@@ -31,7 +31,7 @@ def is_registered(name: str) -> bool:
     return _key(name) in _entries()
 
 
-def get(name: str) -> "System":
+def get(name: str) -> System:
     """By a registered name, or as `file.py:name`."""
     from seldbench.systems import loading
 
@@ -52,7 +52,7 @@ def get(name: str) -> "System":
     return loading.from_entry_point(entry)
 
 
-def working(faults: list[str]) -> Iterator["System"]:
+def working(faults: list[str]) -> Iterator[System]:
     """Every system that loads. What is wrong with each of the others is added to `faults`."""
     for name in names():
         try:

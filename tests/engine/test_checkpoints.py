@@ -1,11 +1,11 @@
 import hashlib
 import random
+import sys
 import threading
 from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
-import h5py
 import numpy as np
 import pytest
 import torch
@@ -14,7 +14,7 @@ import seldbench
 from seldbench import InputError
 from seldbench.data.audio import read_audio
 from seldbench.systems import general, registry
-from tests.support import BRIEF
+from tests.support import BRIEF, LeavesAMark
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 
@@ -68,17 +68,11 @@ def test_without_the_checkpoint_nothing_is_trained(run, published_at, tmp_path, 
     assert not [*tmp_path.glob("runs/*"), *empty_cache.glob("pretrained/*")]
 
 
-class LeavesAMark:
-    def __init__(self, path):
-        self.path = path
-
-    def __reduce__(self):
-        return open, (str(self.path), "w")
-
-
 @pytest.mark.parametrize("option", ["pretrained", "weights"])
-def test_code_in_a_checkpoint_is_never_run(run, tmp_path, option):
-    torch.save({"model": {}, "extra": LeavesAMark(tmp_path / "mark")}, tmp_path / "a.pth")
+@pytest.mark.parametrize("is_zip", [False, True])
+def test_code_in_a_checkpoint_is_never_run(run, tmp_path, option, is_zip):
+    content = {"model": {}, "extra": LeavesAMark(tmp_path / "mark")}
+    torch.save(content, tmp_path / "a.pth", _use_new_zipfile_serialization=is_zip)
     with pytest.raises(InputError, match="holds more than data"):
         run("seld-t" if option == "pretrained" else "einv2", **{option: tmp_path / "a.pth"})
     assert not (tmp_path / "mark").exists()
@@ -100,8 +94,8 @@ def test_a_system_that_starts_from_nothing_refuses_a_checkpoint(run, cnn14):
 
 
 @pytest.fixture(scope="module")
-def einv2_files(tmp_path_factory):
-    """A checkpoint and a scaler in the authors' layout. Its first track always says class 5, to the left."""
+def einv2_checkpoint(tmp_path_factory):
+    """In the authors' layout. Its first track always says class 5, to the left."""
     nn, folder = torch.nn, tmp_path_factory.mktemp("einv2")
     model = nn.Module()
     for task, channels, outputs in (("sed", 4, 14), ("doa", 7, 3)):
@@ -121,9 +115,19 @@ def einv2_files(tmp_path_factory):
     model.fc_sed_track1.bias.data[5] = model.fc_doa_track1.bias.data[1] = 9
     state = {"random": random.getstate(), "np_random": np.random.RandomState(0).get_state(), "pointer": np.int64(3)}
     torch.save({"model": model.state_dict(), **state}, folder / "epoch_90.pth")
-    with h5py.File(folder / "scaler.h5", "w") as file:
+    return folder / "epoch_90.pth"
+
+
+@pytest.fixture
+def h5py():
+    return pytest.importorskip("h5py", reason="needs h5py, which has no build for Python 3.15")
+
+
+@pytest.fixture
+def einv2_files(einv2_checkpoint, h5py, tmp_path):
+    with h5py.File(tmp_path / "scaler.h5", "w") as file:
         file["mean"], file["std"] = np.arange(7 * 256).reshape(1, 7, 1, 256), np.full((1, 7, 1, 256), 2)
-    return {"weights": folder / "epoch_90.pth", "scaler": folder / "scaler.h5"}
+    return {"weights": einv2_checkpoint, "scaler": tmp_path / "scaler.h5"}
 
 
 def test_the_einv2_authors_checkpoint_is_scored_on_the_evaluation_set(run, einv2_files):
@@ -136,12 +140,12 @@ def test_the_einv2_authors_checkpoint_is_scored_on_the_evaluation_set(run, einv2
 
 
 def test_without_a_file_the_scaler_is_fitted_on_the_official_development_audio(
-    run, einv2_files, tiny_data, as_official
+    run, einv2_checkpoint, tiny_data, as_official
 ):
     with pytest.raises(InputError, match="needs its scaler"):
-        run("einv2", weights=einv2_files["weights"])
+        run("einv2", weights=einv2_checkpoint)
     as_official(tiny_data)
-    finished = run("einv2", weights=einv2_files["weights"])
+    finished = run("einv2", weights=einv2_checkpoint)
     stage = seldbench.load(finished.folder, device="cpu").stages["seld"]
     heard = [stage.stage.input.extract(torch.from_numpy(read_audio(path))) for path in tiny_data.glob("foa_dev/*")]
     torch.testing.assert_close(stage.mean, torch.cat(heard).mean(0))
@@ -155,9 +159,23 @@ def test_without_a_file_the_scaler_is_fitted_on_the_official_development_audio(
     [
         ({"split": "dev"}, "--split eval"),
         ({"model": "msdfnet"}, "msdfnet cannot read"),
-        ({"scaler": __file__}, "not an HDF5"),
     ],
 )
-def test_misuse_of_the_authors_checkpoint_is_refused(run, einv2_files, options, message):
+def test_misuse_of_the_authors_checkpoint_is_refused(run, einv2_checkpoint, options, message):
     with pytest.raises(InputError, match=message):
-        run(**{"model": "einv2"} | einv2_files | options)
+        run(**{"model": "einv2", "weights": einv2_checkpoint} | options)
+
+
+@pytest.mark.usefixtures("h5py")
+@pytest.mark.parametrize(
+    ("scaler", "message"), [(__file__, "not an HDF5"), ("gone.h5", "does not exist")], ids=range(2)
+)
+def test_other_scalers_are_refused(run, einv2_checkpoint, scaler, message):
+    with pytest.raises(InputError, match=message):
+        run("einv2", weights=einv2_checkpoint, scaler=scaler)
+
+
+def test_without_h5py_the_extra_is_named(run, einv2_checkpoint, monkeypatch):
+    monkeypatch.setitem(sys.modules, "h5py", None)
+    with pytest.raises(InputError, match=r"--scaler needs the scaler extra.*3\.14.*pip install '\.\[scaler\]'"):
+        run("einv2", weights=einv2_checkpoint, scaler="scaler.h5")

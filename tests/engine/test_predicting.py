@@ -1,10 +1,9 @@
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
-import onnx
-import onnxruntime
 import pytest
 import soundfile
 import soxr
@@ -122,10 +121,17 @@ def test_rows_are_joined_into_events():
     ]
 
 
+@pytest.fixture
+def onnxruntime():
+    return pytest.importorskip("onnxruntime", reason="needs onnxruntime, which has no build for Python 3.15")
+
+
 @pytest.mark.parametrize(
     ("name", "audio"), [("msdfnet", "foa"), ("seld-m", "mic"), ("salsa", "mic"), ("bearing", "foa")]
 )
-def test_the_export_gives_pytorchs_outputs_on_other_audio(seldbench, run, tiny_data, name, audio):
+def test_the_export_gives_pytorchs_outputs_on_other_audio(onnxruntime, seldbench, run, tiny_data, name, audio):
+    import onnx
+
     folder = run(name, audio=audio).folder
     assert seldbench("export", folder, *["--seconds", 2] * (name == "bearing")).exit_code == 0
     heard = soundfile.read(tiny_data / f"{audio}_dev/{CLIP}.wav", dtype="float32")[0][48_000:96_000]
@@ -138,8 +144,13 @@ def test_the_export_gives_pytorchs_outputs_on_other_audio(seldbench, run, tiny_d
     assert "exists" in seldbench("export", folder).stderr
 
 
-def test_an_export_that_differs_or_cannot_be_made_is_not_saved(seldbench, run, tiny_run, monkeypatch):
+def test_an_export_that_differs_or_cannot_be_made_is_not_saved(onnxruntime, seldbench, run, tiny_run, monkeypatch):
     monkeypatch.setattr(onnxruntime.InferenceSession, "run", lambda *arguments: [np.float32(0.5)])
     assert "differs from PyTorch" in seldbench("export", tiny_run.folder, "--out", "a.onnx", "--seconds", 0.2).stderr
     assert "ONNX cannot follow" in seldbench("export", run("salsa").folder, "--out", "a.onnx").stderr
     assert not Path("a.onnx").exists()
+
+
+def test_without_onnxruntime_the_extra_is_named(seldbench, tiny_run, monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    assert "pip install '.[onnx]'" in seldbench("export", tiny_run.folder, "--out", "a.onnx").stderr

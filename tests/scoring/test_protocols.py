@@ -36,7 +36,7 @@ def counts_by_definition(reference, prediction):
             ]
             heard, said = (any(frame[side] for frame in frames) for side in (0, 1))
             costs = [
-                min(sum(map(angle, fewer, chosen)) for chosen in permutations(more, len(fewer)))
+                min(sum(map(angle, fewer, chosen, strict=True)) for chosen in permutations(more, len(fewer)))
                 for fewer, more in (sorted(frame, key=len) for frame in frames)
                 if fewer
             ]

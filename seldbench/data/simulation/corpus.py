@@ -29,6 +29,7 @@ from seldbench.data.splits import EVALUATION, Split
 from seldbench.errors import InputError
 from seldbench.events import Events
 from seldbench.layouts import write_events
+from seldbench.paths import exists, visible
 from seldbench.progress import progress
 from seldbench.storage import atomic, cache_folder, digest, file_digest, refuse_without_space, remove_abandoned
 
@@ -114,10 +115,10 @@ BUILT_IN = Corpus()
 def built_in_folder(audio: str = "foa") -> Path:
     """The built-in set, whose audio in each format is simulated on first use."""
     folder = cache_folder() / "data" / BUILT_IN.key / audio / "built-in"
-    if not folder.exists():
+    if not exists(folder):
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_suffix(".lock")):
-            if not folder.exists():
+            if not exists(folder):
                 remove_abandoned(folder.parent, ".*/")
                 with atomic(folder) as draft:
                     simulate(BUILT_IN, draft, audio)
@@ -143,7 +144,7 @@ def open_built_in(split: Split, audio: str, extras: Sequence[Path] = ()) -> Data
 
 def write_corpus(corpus: Corpus, root: Path, formats: Sequence[str]) -> None:
     """Into an empty folder, in which nothing shows until all is written."""
-    if any(root.glob("[!.]*")):
+    if visible(root):
         raise InputError(f"{root} is not empty. Give a new folder.")
     if corpus.recordings and corpus.recordings.responses and "mic" in formats:
         raise InputError("Measured responses are ambisonic and cannot give MIC audio. Leave out one of the two.")
@@ -165,7 +166,7 @@ def simulate(corpus: Corpus, root: Path, audio: str = "foa") -> None:
     manifest = []
     with (
         progress("Simulating the data", sum(map(corpus.size, FOLDS))) as bar,
-        ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool,
+        ThreadPoolExecutor(min(os.process_cpu_count() or 1, 8)) as pool,
     ):
         for fold in FOLDS:
             for folder in (audio_folder(root, fold, audio), label_folder(root, fold)):

@@ -13,7 +13,8 @@ from numpy.random import RandomState
 from seldbench.data.audio import AUDIO_SUFFIXES, CHANNELS, FRAME_SAMPLES, SAMPLE_RATE, Samples, label_frames, read_audio
 from seldbench.data.splits import EVALUATION
 from seldbench.errors import InputError, some_of
-from seldbench.storage import digest, file_digest, visible_files
+from seldbench.paths import visible_files, visible_folders
+from seldbench.storage import digest, file_digest
 
 # The part of the data that each fold's sources come from. The first groups go to the parts that need them most.
 PARTS = {"1": "test", "2": "validation", EVALUATION: "evaluation"} | dict.fromkeys("3456", "training")
@@ -43,7 +44,7 @@ def gather(
     sounds: Path | None, responses: Path | None, noise: Path | None, groups: Path | None, seed: int
 ) -> Recordings:
     """`sounds` has a folder for each class."""
-    classes = {folder.name: folder for folder in sorted(sounds.glob("[!.]*/"))} if sounds else {}
+    classes = {folder.name: folder for folder in visible_folders(sounds)} if sounds else {}
     folders = [*classes.values(), *filter(None, (responses, noise))]
     files = {folder: sorted(visible_files(folder, AUDIO_SUFFIXES)) for folder in folders}
     classes = {name: folder for name, folder in classes.items() if files[folder]}

@@ -42,7 +42,7 @@ class Chart:
     title: str
     caption: str
     size: tuple[float, float]  # inches
-    draw: Callable[["Figure"], None]
+    draw: Callable[[Figure], None]
     source: str = ""  # what was measured, so that a saved chart cannot pass for more
 
     def _image(self, suffix: str) -> bytes:

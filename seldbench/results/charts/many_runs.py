@@ -30,7 +30,7 @@ def comparison_charts(groups: Iterable[Group]) -> list[Chart]:
 def _ablation_chart(group: Group, rows: Sequence[Row]) -> Chart:
     """Figure 5 of the MSDFnet paper. Dots and not bars, since the axes do not start at zero."""
 
-    def draw(figure: "Figure") -> None:
+    def draw(figure: Figure) -> None:
         panels = figure.subplots(1, len(METRICS), sharey=True)
         for panel, metric in zip(panels, METRICS, strict=True):
             scale = 100 if metric in HIGHER_IS_BETTER else 1
@@ -62,7 +62,7 @@ def _compute_chart(group: Group, rows: Sequence[Row]) -> Chart:
     if len({row.machine for row in rows}) == 1:
         costs[f"ms for 4 s, from the waveform\n{rows[0].machine}"] = [speed.latency_ms.median for speed in speeds]
 
-    def draw(figure: "Figure") -> None:
+    def draw(figure: Figure) -> None:
         from matplotlib.ticker import LogLocator, NullFormatter
 
         *panels, key = figure.subplots(1, len(costs) + 1, width_ratios=[*[3] * len(costs), 2.2])

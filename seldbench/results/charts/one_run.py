@@ -24,7 +24,7 @@ def class_chart(by_class: Mapping[int, Mapping[str, Any]], classes: Sequence[str
     present = [number for number, row in by_class.items() if row["N_ref"]]
     shown = sorted(present, key=lambda number: by_class[number]["F"])[:_MOST_CLASSES]
 
-    def draw(figure: "Figure") -> None:
+    def draw(figure: Figure) -> None:
         panel, rows = figure.subplots(), np.arange(len(shown))
         for metric, offset, colour in (("F", -0.2, BLUE), ("LR", 0.2, _PALE_BLUE)):
             shares = [100 * by_class[number][metric] for number in shown]
@@ -49,7 +49,7 @@ def confusion_chart(confusions: Integers, classes: Sequence[str]) -> Chart:
     totals[-1] = confusions.sum(0)
     percent = (100 * confusions / totals.clip(min=1))[np.ix_(kept, kept)]
 
-    def draw(figure: "Figure") -> None:
+    def draw(figure: Figure) -> None:
         panel = figure.subplots()
         panel.imshow(percent**0.5, cmap="Blues", vmin=0, vmax=10, aspect="auto")
         for row, column in np.argwhere(percent >= 0.5):
@@ -73,7 +73,7 @@ def direction_chart(angle: str, sectors: Sequence[Sector]) -> Chart:
     centres = [sector.start + width / 2 for sector in sectors]
     low, median, high = np.array([sector.quartiles or [np.nan] * 3 for sector in sectors]).T
 
-    def draw(figure: "Figure") -> None:
+    def draw(figure: Figure) -> None:
         errors, found = figure.subplots(2, sharex=True, height_ratios=[2, 1])
         errors.errorbar(centres, median, [median - low, high - median], fmt="o", color=BLUE, capsize=3)
         errors.axhline(THRESHOLD_DEGREES, color=GREY, linestyle="--", linewidth=1)
@@ -98,7 +98,7 @@ def learning_chart(stage: str, history: StageHistory, select_by: str) -> Chart:
     if validation := [each.metrics[select_by] for each in history.checkpoints if each.metrics]:
         curves[f"validation {select_by}"] = validation, ORANGE
 
-    def draw(figure: "Figure") -> None:
+    def draw(figure: Figure) -> None:
         panels = figure.subplots(len(curves), sharex=True, squeeze=False)[:, 0]
         for panel, (name, (values, colour)) in zip(panels, curves.items(), strict=True):
             panel.plot(steps, values, color=colour, marker="o" if len(steps) <= _MOST_MARKERS else "", markersize=4)

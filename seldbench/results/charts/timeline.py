@@ -38,7 +38,7 @@ def timeline(
     step, named = -(-frames // _MOST_COLUMNS), present[:: len(present) // _MOST_NAMED + 1]
     class_inches = 0.3 + 0.17 * max(len(named), 2)
 
-    def draw(figure: "Figure") -> None:
+    def draw(figure: Figure) -> None:
         from matplotlib.lines import Line2D
 
         panels = figure.subplots(4, sharex=True, height_ratios=[class_inches, 1, 1, 1])
@@ -64,7 +64,7 @@ def timeline(
     return Chart(f"timeline-{name}", title, caption, (10, class_inches + 4), draw)
 
 
-def _dashes(panel: "Axes", frames: Integers, heights: Floats, step: int, **style: Any) -> None:
+def _dashes(panel: Axes, frames: Integers, heights: Floats, step: int, **style: Any) -> None:
     """A level line for each run of frames at one height."""
     heights, columns = np.unique(np.column_stack([heights.round(2), frames // step]), axis=0).T
     starts = np.flatnonzero((np.diff(heights, prepend=np.nan) != 0) | (np.diff(columns, prepend=np.nan) != 1))

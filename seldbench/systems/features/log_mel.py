@@ -59,7 +59,7 @@ class LogMelIntensity(LogMel):
     def turned(self, features: Tensor, turns: Turns) -> Tensor:
         return turned_foa(features, turns)
 
-    def for_mic(self) -> "LogMelGCC":
+    def for_mic(self) -> LogMelGCC:
         return LogMelGCC(**self.model_dump(include=set(LogMel.model_fields)))
 
     def _per_band(self, spectra: Tensor, bank: MelBank) -> Tensor:

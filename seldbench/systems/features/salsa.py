@@ -75,7 +75,7 @@ class Salsa(_Salsa):
     def turned(self, features: Tensor, turns: Turns) -> Tensor:
         return turned_foa(features, turns)
 
-    def for_mic(self) -> "SalsaLite":
+    def for_mic(self) -> SalsaLite:
         return SalsaLite(**self.model_dump())
 
     def _linear_bands(self) -> Tensor:
