@@ -6,6 +6,11 @@ from seldbench.engine.hardware import choose_hardware
 from seldbench.engine.memory import keep_freed_memory
 
 
+def pytest_xdist_auto_num_workers():
+    """Nothing may run beside what is being timed."""
+    return 0
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _as_in_a_run(tmp_path_factory):
     os.environ["SELDBENCH_CACHE"] = str(tmp_path_factory.mktemp("cache"))

@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import numpy as np
@@ -13,6 +14,11 @@ from tests.support import BRIEF, TINY
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    if config.getoption("numprocesses"):  # the workers, which inherit this, already keep the cores busy
+        os.environ["OMP_NUM_THREADS"] = "1"
 
 
 def pytest_runtest_setup(item):
@@ -78,6 +84,16 @@ def run(tiny_data, tmp_path, cnn14):
         return seldbench.run(model, **defaults | options)
 
     return run
+
+
+@pytest.fixture
+def two_threads():
+    import torch
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(before)
 
 
 @pytest.fixture

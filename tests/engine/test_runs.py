@@ -29,6 +29,7 @@ def test_the_record_holds_the_score_of_the_written_predictions(tiny_run, tiny_da
 
 
 @pytest.mark.parametrize("name", registry.names())
+@pytest.mark.usefixtures("two_threads")
 def test_the_seed_decides_the_weights_and_predictions(run, tmp_path, empty_cache, name):
     first = run(name)
     shutil.rmtree(empty_cache / "stages", ignore_errors=True)
