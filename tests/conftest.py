@@ -17,8 +17,9 @@ settings.load_profile("seeded")
 
 
 def pytest_configure(config):
-    if config.getoption("numprocesses"):  # the workers, which inherit this, already keep the cores busy
-        os.environ["OMP_NUM_THREADS"] = "1"
+    if config.getoption("numprocesses"):
+        # The workers, which inherit this, keep every core busy. A thread that spun would hold up the one it waits for.
+        os.environ |= {"OMP_NUM_THREADS": "1", "OMP_WAIT_POLICY": "PASSIVE"}
 
 
 def pytest_runtest_setup(item):
