@@ -62,10 +62,12 @@ def blamed_on(source: str) -> Iterator[None]:
 @cache
 def _imported(path: Path, content: str) -> ModuleType:
     """As Python runs a script: it can import its neighbours. An edited file is imported anew."""
-    module = ModuleType(f"seldbench_plugin_{digest(str(path), content)}")
-    module.__file__, sys.modules[module.__name__] = str(path), module
+    spec = importlib.util.spec_from_file_location(f"seldbench_plugin_{digest(str(path), content)}", path)
+    assert spec
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
+    # The loader's cached bytecode would miss an edit of the same size within the same second.
     exec(compile(path.read_bytes(), path, "exec"), vars(module))
     return module
 
