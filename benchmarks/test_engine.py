@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from seldbench.data.audio import SAMPLE_RATE
-from seldbench.data.editions import CLASSES
+from seldbench.editions import CLASSES
 from seldbench.engine import stage_model
 from seldbench.engine.model import Model
 from seldbench.engine.rehearsal import made_up_batch

@@ -39,9 +39,9 @@ class Events:
         return np.column_stack([self.frame, self.label, self.track, self.azimuth, self.elevation])
 
     @classmethod
-    def none(cls) -> Self:
+    def none(cls, with_distance: bool = False) -> Self:
         whole, angles = np.empty(0, np.int64), np.empty(0)
-        return cls(whole, whole, whole, angles, angles)
+        return cls(whole, whole, whole, angles, angles, angles if with_distance else None)
 
     @classmethod
     def from_activity(cls, active: ArrayLike, vectors: ArrayLike, distance: ArrayLike | None = None) -> Self:

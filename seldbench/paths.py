@@ -1,6 +1,9 @@
 """Finding files. Unlike pathlib's own tests and globs, these never take what cannot be read for what is not there."""
 
+import os
+import re
 import stat
+import unicodedata
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -42,7 +45,15 @@ def visible(folder: Path) -> list[Path]:
     """The files and folders right in it, by name, or nothing if there is no such folder."""
     if not is_folder(folder):
         return []
-    return sorted(path for path in folder.iterdir() if not path.name.startswith(_PASSED_OVER))
+    return sorted(path for path in folder.iterdir() if not path.name.startswith(_PASSED_OVER) and not _leads_back(path))
+
+
+def _leads_back(path: Path) -> bool:
+    """Whether it is a link to a folder that the way here has already been in, so that a search would never end."""
+    if not path.is_symlink():
+        return False
+    target = path.resolve()
+    return any(folder.resolve().is_relative_to(target) for folder in Path(os.path.normpath(path.absolute())).parents)
 
 
 def visible_folders(folder: Path) -> list[Path]:
@@ -58,11 +69,21 @@ def visible_files(folder: Path, suffixes: str | tuple[str, ...]) -> Iterator[Pat
             yield path
 
 
+def plain_name(name: str) -> str:
+    """One spelling for a name, whichever Unicode form it has. Bytes that are no UTF-8 are taken as Latin-1."""
+    return unicodedata.normalize("NFC", re.sub("[\udc80-\udcff]", lambda byte: chr(ord(byte[0]) & 0xFF), name))
+
+
+def name_key(name: str) -> str:
+    """Equal for names that differ only in their form or letter case."""
+    return plain_name(name).lower()
+
+
 def by_name(paths: Iterable[Path]) -> dict[str, Path]:
-    """By lower-case name without the suffix."""
+    """By the key of the name without the suffix."""
     found: dict[str, Path] = {}
     for path in paths:
-        twin = found.setdefault(path.stem.lower(), path)
+        twin = found.setdefault(name_key(path.stem), path)
         if twin != path:
             raise InputError(f"{twin} and {path} name the same recording. Remove or rename one.")
     return dict(sorted(found.items()))

@@ -6,7 +6,7 @@ import os
 import shutil
 import uuid
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -61,16 +61,25 @@ def remove_abandoned(folder: Path, pattern: str) -> None:
         shutil.rmtree(draft) if draft.is_dir() else draft.unlink()
 
 
+def shown_size(size: float) -> str:
+    from rich.filesize import decimal
+
+    return decimal(int(size))
+
+
 def refuse_without_space(folder: Path, needed: float, remedy: str) -> None:
     if needed > (free := shutil.disk_usage(folder).free):
-        raise InputError(f"{folder} has {free / 1e9:.1f} GB free, but this needs {needed / 1e9:.1f} GB. {remedy}")
+        raise InputError(f"{folder} has {shown_size(free)} free, but this needs {shown_size(needed)}. {remedy}")
 
 
-def write_checked(path: Path, content: bytes | memoryview) -> None:
+def write_checked(path: Path, parts: Iterable[bytes | memoryview]) -> None:
     """Atomically, with a checksum at the end."""
     with atomic(path) as draft, draft.open("wb") as file:
-        file.write(content)
-        file.write(zlib.crc32(content).to_bytes(CHECKSUM_BYTES))
+        checksum = 0
+        for part in parts:
+            file.write(part)
+            checksum = zlib.crc32(part, checksum)
+        file.write(checksum.to_bytes(CHECKSUM_BYTES))
 
 
 def is_intact(path: Path) -> bool:

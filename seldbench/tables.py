@@ -3,15 +3,15 @@
 import csv
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import batched
 from typing import Protocol
 
 import numpy as np
 
 from seldbench.errors import InputError
-from seldbench.geometry import Floats
+from seldbench.geometry import Floats, Integers
 
 _NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE | re.ASCII)
 _COMMENT = re.compile("#(?![A-Z]+[/!?])")  # but not a spreadsheet's #N/A or #REF!
@@ -33,8 +33,8 @@ class Table:
     values: Floats
     lines: Sequence[int]  # each row's line in the source, from 1
     header: tuple[str, ...] = ()
-    # For each column that holds something other than numbers: the first such row and its text. Its value is NaN.
-    words: Mapping[int, tuple[int, str]] = field(default_factory=dict)
+    cells: Sequence[Sequence[str]] = ()  # each row's texts, where not all are numbers. The others' value is NaN.
+    first_line: str = ""
     padded: bool = False  # whether empty columns on the right were dropped
     row_name: str = "line"
 
@@ -42,10 +42,24 @@ class Table:
         return InputError(f"{self.source}, {self.row_name} {self.lines[row]}: {problem}")
 
     def column(self, index: int) -> Floats:
-        if index in self.words:
-            row, text = self.words[index]
-            raise self.fault(row, f"column {index + 1} holds {text[:40]!r}. Write a number there.")
+        for row in np.flatnonzero(np.isnan(self.values[:, index])).tolist() if self.cells else ():
+            if _number(text := self.cells[row][index]) is None:
+                raise self.fault(row, f"column {index + 1} holds {text[:40]!r}. Write a number there.")
         return self.values[:, index]
+
+    def texts(self, index: int) -> list[str]:
+        return [row[index] for row in self.cells] or [f"{value:.15g}" for value in self.values[:, index].tolist()]
+
+    def first_cells(self) -> Sequence[str]:
+        return self.cells[0] if self.cells else _fields(self.first_line)
+
+    def rows(self, picked: Integers) -> Table:
+        rows = picked.tolist()
+        cells = [self.cells[row] for row in rows] if self.cells else ()
+        return replace(self, values=self.values[picked], lines=[self.lines[row] for row in rows], cells=cells)
+
+    def without_first_column(self) -> Table:
+        return replace(self, values=self.values[:, 1:], header=self.header[1:], cells=[row[1:] for row in self.cells])
 
 
 def read_tables(paths: Sequence[TextFile]) -> list[Table]:
@@ -81,11 +95,12 @@ def _split_file(path: TextFile) -> tuple[Table, str]:
     above, body = text[:start].split("\n"), text[start:]
     heading = next((line for line in reversed(above) if line.strip(_BLANK)), "")
     lines = range(len(above), len(above) + body.count("\n") + bool(body))
-    return Table(str(path), np.empty((0, 0)), lines, tuple(_fields(heading.lstrip("# ")))), body
+    header = tuple(_fields(heading.lstrip("# ")))
+    return Table(str(path), np.empty((0, 0)), lines, header, first_line=_first_line(body)), body
 
 
 def _first_line(text: str) -> str:
-    return text.partition("\n")[0]
+    return text[: end if (end := text.find("\n")) >= 0 else None]
 
 
 def _is_content(line: str) -> bool:
@@ -154,22 +169,18 @@ def _holds_numbers(line: str) -> bool:
     fields = _fields(line)
     numeric = [_number(text) is not None for text in fields]
     is_delimited = len(fields) > 2 and fields != line.split()
-    return 2 * sum(numeric) > len(fields) or (is_delimited and numeric[0])
+    return 2 * sum(numeric) > len(fields) or (is_delimited and (numeric[0] or sum(numeric) > 1))
 
 
 def _parsed_by_cell(table: Table, rows: list[str]) -> Table:
     cells = [_fields(row) for row in rows]
     width = len(cells[0])
-    words: dict[int, tuple[int, str]] = {}
     # Under a header, a row may leave its last columns empty.
     is_named = len(table.header) == max(map(len, cells))
-    values = np.full((len(rows), len(table.header) if is_named else width), np.nan)
+    values = np.empty((len(rows), len(table.header) if is_named else width))
     for row, texts in enumerate(cells):
         if len(texts) != width and not is_named:
             raise table.fault(row, f"{len(texts)} columns, but line {table.lines[0]} has {width}. Make them alike.")
-        for column, text in enumerate(texts + [""] * (values.shape[1] - len(texts))):
-            if (number := _number(text)) is None:
-                words.setdefault(column, (row, text))
-            else:
-                values[row, column] = number
-    return replace(table, values=values, words=words, padded=rows[0].rstrip(' "').endswith(tuple(",;\t")))
+        texts += [""] * (values.shape[1] - len(texts))
+        values[row] = [np.nan if (number := _number(text)) is None else number for text in texts]
+    return replace(table, values=values, cells=cells, padded=rows[0].rstrip(' "').endswith(tuple(",;\t")))

@@ -141,6 +141,6 @@ def as_official(monkeypatch):
             {"name": path.stem, "label_md5": file_digest(path), "foa_md5": audio[path.stem]}
             for path in root.glob("metadata_*/*")
         ]
-        monkeypatch.setattr("seldbench.data.official._checksums", lambda: rows)
+        monkeypatch.setattr("seldbench.official._checksums", lambda: rows)
 
     return as_official

@@ -10,8 +10,8 @@ from hypothesis import strategies
 from seldbench.data.catalogue import Catalogue
 from seldbench.data.dataset import open_dataset
 from seldbench.data.simulation.corpus import Corpus
-from seldbench.data.splits import Split
 from seldbench.events import Events
+from seldbench.splits import Split
 from seldbench.systems import registry
 
 SHARED = Path(__file__).parents[2] / "shared"

@@ -3,7 +3,10 @@ import pytest
 from hypothesis import given, strategies
 
 from seldbench import InputError
-from seldbench.layouts import read_events, write_events
+from seldbench.editions import CLASSES
+from seldbench.label_rows import Reading
+from seldbench.layouts import read_events, read_written, to_events, write_events
+from seldbench.tables import read_tables
 from tests.support import SHARED, events, needs_shared, rows_of
 
 CLEAN = "3,1,0,-20.5,10\n4,13,1,170,-5.25\n"
@@ -14,7 +17,7 @@ ROWS = [(3, 1, -20.5, 10), (4, 13, 170, -5.25)]
 def read(tmp_path):
     def read(text, layout=None, encoding="utf-8"):
         (tmp_path / "clip.csv").write_bytes(text.encode(encoding))
-        return read_events([tmp_path / "clip.csv"], 14, layout)[0]
+        return to_events(read_tables([tmp_path / "clip.csv"]), Reading(14, CLASSES, layout))[0]
 
     return read
 
@@ -70,11 +73,11 @@ def test_a_file_without_rows_is_silence(read, text):
         ("1e12,0,0,0,0\n", "line 1: frame 1000000000000"),
         ("0,0,0,nan,0\n", "line 1: azimuth nan"),
         ("0,0,0,0,inf\n", "line 1: elevation inf"),
-        ("0,0,0.7,0.7,0\n", "line 1: track 0.7"),
+        ("0,0,0.7,0.7,0\n", "do not settle what the 5 columns are"),
         (CLEAN + "5,1,0,0\n", "line 3: 4 columns, but line 1 has 5"),
         ("3,dog,0,0,0\n" + CLEAN, "line 1: column 2 holds 'dog'"),
         ("3,1,,,\n" + CLEAN, "line 2: 5 columns"),
-        ("3,dog,,n/a,n/a\n" + CLEAN, "line 1: column 2"),
+        ("3,dog,,n/a,n/a\n" + CLEAN, "line 1: column 4"),
         ("3,1,0,,0\n", "line 1: column 4"),
         ("3,1,0,20,\n", "line 1: column 5 is empty"),
         ("3,1,0,0.6,0.8,\n", "line 1: column 6 is empty"),
@@ -83,7 +86,7 @@ def test_a_file_without_rows_is_silence(read, text):
         ("Traceback: out of memory\n", "no rows of numbers"),
         ("time_s,class,track,azimuth,elevation\n" + CLEAN, "frames of 100 ms"),
         ("frame,class,track,azimuth_rad,elevation_rad\n" + CLEAN, "radians"),
-        ("0,0,0,0.6,0,0.8\n", "could be x, y, z or azimuth"),
+        ("0,0,0,0.6,0,0.8\n", "do not settle what the 6 columns are"),
     ],
 )
 def test_bad_files_are_refused_with_the_place_and_the_cause(read, text, message):
@@ -110,7 +113,7 @@ def test_written_events_read_back_exactly(tmp_path_factory, angles):
     path = tmp_path_factory.getbasetemp() / "written.csv"
     written = events([(frame, 2, *pair) for frame, pair in enumerate(angles)])
     write_events(path, written)
-    assert rows_of(read_events([path], 14)[0]) == rows_of(written)
+    assert rows_of(read_written([path], 14)[0]) == rows_of(written)
 
 
 @needs_shared

@@ -1,5 +1,7 @@
 """The `seldbench` command. Each command imports what it needs when it runs, so that `--help` and `score` start fast."""
 
+import io
+import sys
 from typing import Any
 
 import click
@@ -17,7 +19,7 @@ from seldbench.cli.run import run
 from seldbench.cli.score import score
 from seldbench.cli.submit import submit
 from seldbench.cli.verify import verify
-from seldbench.errors import InputError
+from seldbench.errors import InputError, blaming_plugins
 from seldbench.version import __version__
 
 
@@ -27,8 +29,11 @@ class _Refusal(click.ClickException):
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="surrogateescape")  # a file's name need not be UTF-8
         try:
-            return super().invoke(ctx)
+            with blaming_plugins():
+                return super().invoke(ctx)
         except InputError as error:
             raise _Refusal(str(error)) from error
         except BrokenPipeError:

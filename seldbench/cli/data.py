@@ -4,7 +4,7 @@ from pathlib import Path
 import click
 
 from seldbench.cli.options import JSON_OPTION, PATH, choice
-from seldbench.data.splits import AUDIO_FORMATS
+from seldbench.splits import AUDIO_FORMATS
 
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 _FORMATS = {"foa": ["foa"], "mic": ["mic"], "both": ["foa", "mic"]}

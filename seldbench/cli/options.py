@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
-from seldbench.data.splits import AUDIO_FORMATS
 from seldbench.errors import InputError
+from seldbench.splits import AUDIO_FORMATS
 
 PATH = click.Path(path_type=Path)
 

@@ -13,8 +13,8 @@ from seldbench.cli.options import (
     choice,
     pairs,
 )
-from seldbench.data.splits import AUDIO_FORMATS, SPLIT_NAMES
 from seldbench.errors import InputError
+from seldbench.splits import AUDIO_FORMATS, SPLIT_NAMES
 
 
 @click.command()

@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -7,18 +8,27 @@ import click
 
 from seldbench.cli.options import PATH, choice
 
-_FORMATS = "submission, polar, cartesian, polar_distance or cartesian_distance. [default: read from the files]"
+_FORMATS = "submission, polar or cartesian, each also with _distance. [default: read from the files]"
+_UNIT = choice(["m", "cm"])
+
+
+def _classes(context: click.Context, option: click.Parameter, text: str | None) -> int | list[str] | None:
+    if text is None:
+        return None
+    return int(text) if re.fullmatch(r"\s*[-+]?\d+\s*", text) else [name.strip() for name in text.split(",")]
 
 
 @click.command()
 @click.argument("reference", metavar="REF", type=PATH)
 @click.argument("prediction", metavar="PRED", type=PATH)
-@click.option("--protocol", default="dcase2020", show_default=True, help="dcase2020 to dcase2024.")
-@click.option("--classes", type=int, help="The number of classes. [default: the protocol's]")
+@click.option("--protocol", help="dcase2020 to dcase2024. [default: that of REF's data set, or dcase2020]")
+@click.option("--classes", callback=_classes, help="A number, or names with commas. [default: the protocol's]")
 @click.option("--average", type=choice(["macro", "micro"]), help="Over classes. [default: the protocol's]")
-@click.option("--frames", type=int, help="Score this many frames of every recording. [default: the protocol's rule]")
+@click.option("--frames", metavar="N|all", help="Frames to score of each recording. [default: the protocol's rule]")
 @click.option("--ref-format", type=str.lower, metavar="FORMAT", help=_FORMATS)
 @click.option("--pred-format", type=str.lower, metavar="FORMAT", help="As --ref-format.")
+@click.option("--ref-distance-unit", type=_UNIT, help="[default: the header's, or cm]")
+@click.option("--pred-distance-unit", type=_UNIT, help="[default: the header's, or m]")
 @click.option("--only", default="*", metavar="PATTERN", help="Score only these recordings, as in 'fold1_*'.")
 @click.option("--by", type=choice(["class", "recording", "overlap"]), multiple=True, help="Add a breakdown.")
 @click.option("--intervals", type=choice(["jackknife", "bootstrap"]), help="Add 95% intervals.")

@@ -5,8 +5,8 @@ import click
 from click.core import ParameterSource
 
 from seldbench.cli.options import PATH, PRESET, choice
-from seldbench.data.splits import AUDIO_FORMATS, SPLIT_NAMES
 from seldbench.errors import InputError
+from seldbench.splits import AUDIO_FORMATS, SPLIT_NAMES
 
 _LONGEST = {"system": 80, "description": 2000}
 

@@ -1,21 +1,23 @@
-"""What kind of data set a folder holds, and which of its files are in which fold. Nothing here opens them."""
+"""What kind of data set a folder holds, and which of its files are in which fold. No audio is opened here."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 
 from seldbench.data.audio import AUDIO_SUFFIXES
 from seldbench.data.description import DESCRIPTION_FILE, child, read_description
-from seldbench.data.editions import EDITIONS, Edition
-from seldbench.data.splits import AUDIO_FORMATS, EVALUATION, Split
+from seldbench.editions import EDITIONS, Edition, edition_of
 from seldbench.errors import InputError, some_of
 from seldbench.events import Events
 from seldbench.layouts import read_events
-from seldbench.paths import by_name, exists, files_by_name, is_folder, visible_files
+from seldbench.paths import by_name, exists, files_by_name, is_folder, name_key, plain_name, visible_files
 from seldbench.scoring.protocols import choose_rules
+from seldbench.splits import AUDIO_FORMATS, EVALUATION, Split
 
-# By lower-case name.
+# By the key of the name.
 Files = dict[str, Path]
 _ROLES = ("train", "validation", "test")
 
@@ -39,7 +41,7 @@ class Catalogue:
             split = Split(("train",), ("validation",) * bool(given.validation), ("test",))
             edition = Edition(DESCRIPTION_FILE, (), "dcase2020", {"dev": split})
         else:
-            edition = EDITIONS[given.like or _recognised(root)]
+            edition = _official_edition(root, given.like)
         self.edition = replace(
             edition, classes=given.classes or edition.classes, protocol=given.protocol or edition.protocol
         )
@@ -79,7 +81,8 @@ class Catalogue:
         paths = [path for fold in folds for path in self.label_files(fold).values()]
         if not paths:
             raise InputError(f"{self.root} has no labels for fold {', '.join(folds)}. Add them.")
-        return {path.stem: events for path, events in zip(paths, read_events(paths, self.rules.classes), strict=True)}
+        events = read_events(paths, self.rules.classes, self.edition.classes)
+        return dict(zip((plain_name(path.stem) for path in paths), events, strict=True))
 
     def _in_fold(self, folder: Path, suffixes: str | tuple[str, ...], fold: str) -> Files:
         folder = child(self.root, folder.name)
@@ -94,16 +97,25 @@ class Catalogue:
         return found
 
     def _fold_of(self, path: Path) -> str:
-        match = re.match(r"fold0*(\d+)", path.name.lower())
-        if not match or match[1] not in self.edition.folds:
+        if not (number := _fold_number(path)) or number not in self.edition.folds:
             starts = ", ".join(f"fold{fold}_" for fold in self.edition.folds if fold != EVALUATION)
             raise InputError(f"{path} is in no fold. Start its name with one of {starts}, or move it away.")
-        return match[1]
+        return number
+
+    def stray_tables(self) -> list[Path]:
+        """Those that have no audio, but lie or are named as the labels of one's own folder are."""
+        if not self.is_own:
+            return []
+        if self.description.labels:
+            return without_audio(visible_files(self.root / self.description.labels, ".csv"), self._recordings)
+        suffixes = {path.suffix for path in self._recordings}
+        strays = without_audio(visible_files(self.root, ".csv"), self._recordings)
+        return [path for path in strays if any(self._patterns(path.with_suffix(suffix)) for suffix in suffixes)]
 
     def _own_labels(self, audio: Files) -> Files:
         if not self.description.labels:
             # Only right beside the audio: a run's predictions further down have the same names.
-            beside = {(path.parent, path.stem.lower()): path for path in visible_files(self.root, ".csv")}
+            beside = {(path.parent, name_key(path.stem)): path for path in visible_files(self.root, ".csv")}
             return {name: beside[path.parent, name] for name, path in audio.items() if (path.parent, name) in beside}
         folder = self.root / self.description.labels
         if not is_folder(folder):
@@ -111,11 +123,11 @@ class Catalogue:
         return {name: path for name, path in files_by_name(folder, ".csv").items() if name in audio}
 
     def _picked(self, fold: str) -> Files:
-        roles = {path: self._roles(path) for path in visible_files(self.root, AUDIO_SUFFIXES)}
-        picked = [path for path, found in roles.items() if fold in found]
-        if not picked:
-            raise InputError(f"No audio in {self.root} matches {fold} in {DESCRIPTION_FILE}. Mend the pattern.")
-        if shared := [path for path in picked if len(roles[path]) > 1]:
+        used = {pair for pairs in self._recordings.values() for pair in pairs}
+        for pattern in (each for each in getattr(self.description, fold) if (fold, each) not in used):
+            raise InputError(f"No audio in {self.root} matches {fold} = {pattern!r} in {DESCRIPTION_FILE}. Mend it.")
+        roles = {path: [*dict(pairs)] for path, pairs in self._recordings.items()}
+        if shared := [path for path, found in roles.items() if fold in found and len(found) > 1]:
             raise InputError(
                 f"{some_of(shared)} match {' and '.join(roles[shared[0]])} in {DESCRIPTION_FILE}. Narrow one."
             )
@@ -123,53 +135,54 @@ class Catalogue:
         named = by_name(path for path, found in roles.items() if (found if self.description.labels else fold in found))
         return {name: path for name, path in named.items() if fold in roles[path]}
 
-    def _roles(self, path: Path) -> list[str]:
-        """A pattern may match the path from the root, the file's name, or a folder above it."""
+    @cached_property
+    def _recordings(self) -> dict[Path, list[tuple[str, str]]]:
+        return {path: self._patterns(path) for path in visible_files(self.root, AUDIO_SUFFIXES)}
+
+    def _patterns(self, path: Path) -> list[tuple[str, str]]:
+        """Those that match the path from the root, the file's name, or a folder above it, each after its role."""
         relative = path.relative_to(self.root)
-        names = [each.as_posix().lower() for each in (relative, *relative.parents)] + [path.name.lower()]
-        patterns = {
-            role: [Path(each.replace("\\", "/")).as_posix().lower() for each in getattr(self.description, role)]
+        names = [name_key(each.as_posix()) for each in (relative, *relative.parents, Path(path.name))]
+        return [
+            (role, pattern)
             for role in _ROLES
-        }
-        return [role for role in _ROLES if any(fnmatchcase(name, each) for name in names for each in patterns[role])]
+            for pattern in getattr(self.description, role)
+            if any(fnmatchcase(name, name_key(Path(pattern.replace("\\", "/")).as_posix())) for name in names)
+        ]
 
 
-def extra_files(root: Path, audio: str, classes: tuple[str, ...]) -> tuple[Files, Files]:
-    """The audio of one format and the labels anywhere in a folder that only trains."""
-    if not is_folder(root):
-        raise InputError(f"{root} is not a folder. Give --extra a folder of audio and labels.")
-    if read_description(root).classes not in (None, classes):
-        raise InputError(f"{root} is described with other classes than --data has. Both need the same, in one order.")
-    others = [each for each in AUDIO_FORMATS if each != audio]
-    heard = by_name(
-        path
-        for path in visible_files(root, AUDIO_SUFFIXES)
-        if not any(part.lower().partition("_")[0] in others for part in path.relative_to(root).parent.parts)
-    )
-    if not heard:
-        raise InputError(f"{root} holds no {audio} audio. Give --extra a folder of audio and labels.")
-    return heard, {name: path for name, path in files_by_name(root, ".csv").items() if name in heard}
+def without_audio(tables: Iterable[Path], recordings: Iterable[Path]) -> list[Path]:
+    """Without the predictions of runs, which may have been on other data."""
+    names = {name_key(path.stem) for path in recordings}
+    return [path for path in tables if name_key(path.stem) not in names and path.parent.name != "predictions"]
 
 
-def _recognised(root: Path) -> str:
-    """By the names in the folders that the official archives unpack to."""
+def _fold_number(path: Path) -> str | None:
+    match = re.match(r"fold0*(\d+)", path.name.lower())
+    return match and match[1]
+
+
+def _official_files(root: Path) -> list[Path]:
+    """Those in the folders that the official archives unpack to."""
     folders = [path for path in root.iterdir() if re.fullmatch("(foa|mic|metadata)_(dev|eval)", path.name.lower())]
     if not folders:
         raise InputError(
             f"{root} has no foa_dev, metadata_dev or the like. Give the folder that holds them, or describe your own "
             f"in {root / DESCRIPTION_FILE}."
         )
-    paths = [path for folder in folders for path in visible_files(folder, (".csv", *AUDIO_SUFFIXES))]
-    names = "\n".join(path.relative_to(root.parent).as_posix() for path in paths).lower()
-    if re.search(r"/fold\d+_.*_ov\d", names):
-        return "tau2020"
-    if re.search("dev-(train|test)-(sony|tau)|^[^/]*starss", names, re.MULTILINE):
-        return "starss"
-    if re.search("/(dev-(train|val|test)|eval-test)/", names):
-        return "tau2021"
-    if re.search(r"/fold\d", names):
+    return [path for folder in folders for path in visible_files(folder, (".csv", *AUDIO_SUFFIXES))]
+
+
+def _official_edition(root: Path, like: str | None) -> Edition:
+    paths = _official_files(root)
+    name = like or edition_of(root.resolve().name / path.relative_to(root) for path in paths)
+    folds = set(map(_fold_number, paths)) - {None}
+    if folds and not name:
         raise InputError(
             f'The names in {root} do not say whose classes and splits it has. Write like = "tau2020", "tau2021" or '
             f'"starss" in {root / DESCRIPTION_FILE}.'
         )
-    return "tau2020"
+    edition = EDITIONS[name or "tau2020"]
+    synthetic = tuple(fold for fold in edition.synthetic_folds if fold in folds)
+    splits = {name: replace(split, train=synthetic + split.train) for name, split in edition.splits.items()}
+    return replace(edition, splits=splits, synthetic_folds=synthetic)

@@ -1,23 +1,25 @@
 """One recording with its labels, checked against each other."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from seldbench.data import sound_field
-from seldbench.data.audio import FRAME_SAMPLES, blocks, is_cut_short, label_frames, opened, peak_of, resampled
-from seldbench.errors import InputError, some_of
-from seldbench.events import Events
-from seldbench.geometry import Floats
+from seldbench.data.audio import Samples, opened
+from seldbench.data.sound import Sound, sound_of
+from seldbench.errors import InputError
+from seldbench.events import FRAMES_PER_SECOND, Events
+from seldbench.paths import plain_name
 from seldbench.storage import digest, file_digest
 
 MAX_POLYPHONY = 32
 MAX_HOURS = 2
-_EVIDENCE_FRAMES = 30
+# Labels that are rounded outwards reach one frame past the audio, and one clip of STARSS23 has four rows 2.7 s past it.
+_MOST_LATE_ROWS, _LATEST_FRAMES = 10, 50
+_FEWEST_DOUBLED, _LEAST_DOUBLED_SHARE = 5, 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,23 +28,28 @@ class Clip:
     fold: str
     audio: Path
     audio_digest: str
-    frames: int
+    stamp: tuple[int, ...]  # of the audio file, from before it was read
+    rate: int
+    sound: Sound
     events: Events
-    is_labelled: bool = True
-    peak: float = 0
-    evidence: tuple[Floats, ...] = ()  # for `sound_field`
+    is_labelled: bool
+    depicts: str | None = None  # what the simulator made it of, which no processor's rounding changes
+    scene: str | None = None  # the simulator's seed and fold, from which the same sounds and rooms come at any size
+
+    @property
+    def frames(self) -> int:
+        return self.sound.frames
 
     @cached_property
     def label_digest(self) -> str:
         return label_digest(self.name, self.events)
 
-    @property
-    def marks(self) -> tuple[str, ...]:
-        """Either one recognises the clip: the audio under any name, or the named labels with re-encoded audio.
-
-        Digital silence and empty labels recognise nothing, since unrelated clips have them alike.
-        """
-        return (self.audio_digest,) * bool(self.peak) + (self.label_digest,) * bool(len(self.events))
+    def blocks(self) -> Iterator[Samples]:
+        """Its audio, read again. They end in an error if that is no longer what was checked."""
+        with opened(self.audio) as file:
+            yield from file.blocks()
+        if _stamp(self.audio) != self.stamp and file_digest(self.audio) != self.audio_digest:
+            raise InputError(f"{self.audio} has changed since this run checked it. Run the command again.")
 
 
 def label_digest(name: str, events: Events) -> str:
@@ -56,42 +63,37 @@ def labels_fingerprint(labels: Mapping[str, Events]) -> str:
     return digest(sorted(label_digest(name, events) for name, events in labels.items()))
 
 
-def leaked(clips: Iterable[Clip], heard: Iterable[str]) -> list[str]:
-    marks = set(heard)
-    return [clip.audio.name for clip in clips if marks.intersection(clip.marks)]
-
-
-def refuse_leak(test: Iterable[Clip], heard: Iterable[str], weights: Path | None) -> None:
-    if names := leaked(test, heard):
-        raise InputError(
-            f"{weights} was trained or selected on the test clips {some_of(names)}, so a score on them would mislead. "
-            "Test it on other data or folds."
-        )
-
-
 def read_clip(fold: str, audio: Path, audio_format: str, label_file: Path | None, events: Events) -> Clip:
     """Reads the audio once through, a block at a time."""
-    if np.unique_counts(events.frame).counts.max(initial=0) > MAX_POLYPHONY:
-        raise InputError(f"{label_file} has more than {MAX_POLYPHONY} rows in one frame. Check the frame column.")
-    samples, peak, evidence = 0, 0.0, []
-    with opened(audio) as file:
-        if is_cut_short(file):
-            raise InputError(f"{audio} is cut short: it ends before its header says. Copy or unpack it again.")
-        if file.frames > MAX_HOURS * 3600 * file.samplerate:
+    _check_rows(events, label_file)
+    with opened(audio, audio_format) as file:
+        if file.frames > MAX_HOURS * 3600 * FRAMES_PER_SECOND:
             raise InputError(f"{audio} is longer than {MAX_HOURS} hours, the limit for a data set's clips. Split it.")
-        for block in resampled(blocks(file), file.samplerate):
-            for start in range(-samples % FRAME_SAMPLES, len(block), _EVIDENCE_FRAMES * FRAME_SAMPLES):
-                part = block[start : start + _EVIDENCE_FRAMES * FRAME_SAMPLES]
-                evidence.append(sound_field.evidence(part, (samples + start) // FRAME_SAMPLES, events, audio_format))
-            samples, peak = samples + len(block), max(peak, peak_of([block]))
-    frames = label_frames(samples)
-    # Labels that are rounded outwards may reach one frame past the audio.
-    if not frames or events.frame.max(initial=0) > frames:
+        stamp, rate, sound = _stamp(audio), file.rate, sound_of(file.blocks(), file.frames, audio_format, events)
+    late = events.frame[events.frame > sound.frames]
+    if not sound.frames or len(late) > _MOST_LATE_ROWS or late.max(initial=0) > sound.frames + _LATEST_FRAMES:
         raise InputError(
-            f"{label_file} reaches frame {events.frame.max(initial=0)}, but {audio} has only {frames} frames of "
+            f"{label_file} reaches frame {events.frame.max(initial=0)}, but {audio} has only {sound.frames} frames of "
             "100 ms. The audio is cut short, or the labels count time in another unit."
         )
-    found = tuple(each for each in evidence if each is not None)
-    return Clip(
-        (label_file or audio).stem, fold, audio, file_digest(audio), frames, events, bool(label_file), peak, found
-    )
+    name = plain_name((label_file or audio).stem)
+    return Clip(name, fold, audio, file_digest(audio), stamp, rate, sound, events, bool(label_file))
+
+
+def _check_rows(events: Events, label_file: Path | None) -> None:
+    most = np.unique_counts(events.frame).counts.max(initial=0)
+    if most > MAX_POLYPHONY:
+        raise InputError(f"{label_file} has more than {MAX_POLYPHONY} rows in one frame. Check the frame column.")
+    if most > 1:
+        rows = events.table()
+        doubled = np.count_nonzero(~np.diff(rows[np.lexsort(rows.T)], axis=0).any(1))
+        if doubled >= max(_FEWEST_DOUBLED, _LEAST_DOUBLED_SHARE * len(rows)):
+            raise InputError(
+                f"{label_file} has {doubled} duplicate rows, each of which would count as one more source. Remove "
+                "them, or give each source a track of its own."
+            )
+
+
+def _stamp(path: Path) -> tuple[int, ...]:
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -1,30 +1,32 @@
 """A data set's clips, with every check that a run needs before it trains."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import combinations
 from pathlib import Path
 
-from seldbench.data import official, sound_field
-from seldbench.data.catalogue import Catalogue, Files, extra_files
-from seldbench.data.clips import Clip, leaked, read_clip
+from seldbench import official
+from seldbench.data import sketches
+from seldbench.data.catalogue import Catalogue, Files
+from seldbench.data.clips import Clip, read_clip
 from seldbench.data.description import DESCRIPTION_FILE
-from seldbench.data.splits import EVALUATION, Split
+from seldbench.data.extras import extra_files
+from seldbench.data.judging import sound_faults, unlike_training
+from seldbench.data.leaks import shared_audio
+from seldbench.data.manifest import Manifest
+from seldbench.data.profiles import Profile
 from seldbench.errors import InputError, some_of
 from seldbench.events import Events
-from seldbench.geometry import Floats
 from seldbench.layouts import read_events
-from seldbench.paths import exists
+from seldbench.paths import plain_name
 from seldbench.progress import progress
-from seldbench.scoring.protocols import Rules
+from seldbench.scoring.protocols import MAX_CLASSES, Rules
+from seldbench.splits import EVALUATION, Split
 from seldbench.storage import digest
 
-# The simulator leaves this file beside its output: a line for each audio file, with its MD5 and what it depicts.
-SIMULATION_MANIFEST = "simulated.txt"
 _EXTRA = "extra "
+_WAY_OUT = f"If that is as it should be, write check_directions = false in {DESCRIPTION_FILE}."
 
 
 @dataclass(frozen=True)
@@ -36,21 +38,27 @@ class Dataset:
     clips: tuple[Clip, ...]
     classes: tuple[str, ...]
     rules: Rules
-    # By MD5. Simulated audio differs in its last bit between processors, so it is identified by what it depicts.
-    depicted: Mapping[str, str]
+    simulated: bool
     extras: Mapping[str, str]  # the names of folders that only train, by the fold that each counts as
+    synthetic_folds: tuple[str, ...]
+    is_judged: bool  # whether its sound is checked
 
-    @property
-    def simulated(self) -> bool:
-        return bool(self.depicted)
-
-    def fingerprint(self, folds: Iterable[str]) -> str:
-        """Of the names, labels and audio in some folds, wherever they are stored."""
+    def fingerprint(self, folds: Sequence[str]) -> str:
+        """Of the names, labels and sound in some folds, wherever and however they are stored."""
         clips = self.folds(folds)
-        return digest([(clip.label_digest, self.depicted.get(clip.audio_digest, clip.audio_digest)) for clip in clips])
+        recorded = [clip.sound.sketch for clip in clips if not clip.depicts]
+        listed = [(clip.label_digest, clip.depicts or clip.frames) for clip in clips]
+        return digest(listed, sketches.rounded(recorded)) if recorded else digest(listed)
+
+    def file_fingerprint(self, folds: Sequence[str]) -> str:
+        """With the very bytes of recorded audio."""
+        return digest([(clip.label_digest, clip.depicts or clip.audio_digest) for clip in self.folds(folds)])
 
     def labels(self, folds: Iterable[str]) -> dict[str, Events]:
         return {clip.name: clip.events for clip in self.folds(folds) if clip.is_labelled}
+
+    def rules_for(self, folds: Iterable[str]) -> Rules:
+        return self.rules.for_clips(clip.frames for clip in self.folds(folds))
 
     def is_official(self, folds: Sequence[str]) -> bool:
         audio = {clip.name: clip.audio_digest for clip in self.folds(folds)}
@@ -65,6 +73,19 @@ class Dataset:
     def training(self, split: Split) -> list[Clip]:
         return self.folds([*split.train, *self.extras])
 
+    def unlike(self, clips: Sequence[Clip], profile: Profile) -> list[str]:
+        """How some clips differ from the audio that a model is trained on, so that their score would mislead."""
+        return [f"{fault}. {_WAY_OUT}" for fault in unlike_training(clips, profile, self.audio) if self.is_judged]
+
+    def misleading(self, parts: Mapping[str, Sequence[Clip]]) -> list[str]:
+        """What would spoil the scores of the parts after "training"."""
+        # The official files are known to be apart, whatever backgrounds they share.
+        if self.audio == "foa" and not self.extras and self.is_official(sorted({clip.fold for clip in self.clips})):
+            return []
+        held_out = [clips for part, clips in parts.items() if part != "training" and parts.get("training")]
+        profile = Profile.of(parts.get("training", ()))
+        return [*shared_audio(parts), *(fault for clips in held_out for fault in self.unlike(clips, profile))]
+
 
 def open_dataset(catalogue: Catalogue, split: Split, audio: str = "foa", extras: Sequence[Path] = ()) -> Dataset:
     """The split's folds, or an error for the first fault in them."""
@@ -74,7 +95,7 @@ def open_dataset(catalogue: Catalogue, split: Split, audio: str = "foa", extras:
         "validation": dataset.folds(split.validation),
         "test": dataset.folds(split.test),
     }
-    faults += shared_audio(parts)
+    faults += dataset.misleading(parts)
     for part, clips in parts.items():
         if any(clip.is_labelled for clip in clips) and not any(len(clip.events) for clip in clips):
             faults.append(f"{catalogue.root}: the {part} labels hold no events. Check the label files.")
@@ -91,10 +112,12 @@ def survey(
     """The clips that can be used, and what is wrong."""
     classes, faults, pairs = catalogue.edition.classes, [], []
     extra_folds = {f"{_EXTRA}{number}": path for number, path in enumerate(extras, 1)}
+    strays = catalogue.stray_tables()
     for fold in [*sorted(set(folds)), *extra_folds]:
         try:
             if fold in extra_folds:
-                heard, labels = extra_files(extra_folds[fold], audio, classes)
+                heard, labels, tables = extra_files(extra_folds[fold], audio, classes)
+                strays += tables
             else:
                 heard, labels = catalogue.audio_files(fold, audio), catalogue.label_files(fold)
         except InputError as fault:
@@ -103,51 +126,60 @@ def survey(
         is_unlabelled = not labels and fold in (EVALUATION, "test")
         faults += [] if is_unlabelled else _unpaired(heard, labels)
         pairs += [(fold, path, labels.get(name)) for name, path in heard.items() if is_unlabelled or name in labels]
-    clips = _read_clips(pairs, audio, len(classes), faults)
-    if catalogue.description.check_directions:
-        faults += _misplaced(clips, audio, catalogue.root, extra_folds)
-    names = {fold: path.resolve().name for fold, path in extra_folds.items()}
+    faults += _unpaired({}, {str(path): path for path in strays if _holds_labels(path, classes)})
+    manifest, of_extras = Manifest(catalogue.root), {fold: Manifest(path) for fold, path in extra_folds.items()}
+    clips = [of_extras.get(clip.fold, manifest).described(clip) for clip in _read_clips(pairs, audio, classes, faults)]
     dataset = Dataset(
-        catalogue.root.resolve().name,
-        audio,
-        tuple(clips),
-        classes,
-        catalogue.rules,
-        _simulated_audio(catalogue.root),
-        names,
+        name=plain_name(catalogue.root.resolve().name),
+        audio=audio,
+        clips=tuple(clips),
+        classes=classes,
+        rules=catalogue.rules,
+        simulated=bool(manifest.entries),
+        extras={fold: plain_name(path.resolve().name) for fold, path in extra_folds.items()},
+        synthetic_folds=catalogue.edition.synthetic_folds,
+        is_judged=catalogue.description.check_directions,
     )
+    if dataset.is_judged:
+        titles = {clip.fold: str(extra_folds.get(clip.fold, f"fold {clip.fold}")) for clip in clips}
+        judged = {
+            title: dataset.folds([fold])
+            for fold, title in titles.items()
+            if not (audio == "foa" and dataset.is_official([fold]))
+        }
+        faults += [f"{catalogue.root}, {fault}. {_WAY_OUT}" for fault in sound_faults(judged, audio)]
     return dataset, list(dict.fromkeys(faults))
 
 
-def shared_audio(parts: Mapping[str, Sequence[Clip]]) -> list[str]:
-    return [
-        f"The {one} clips hold a copy of the {other} clips {some_of(names)}, so scores would mislead. Remove one of "
-        "each pair."
-        for one, other in combinations(parts, 2)
-        if (names := leaked(parts[other], (mark for clip in parts[one] for mark in clip.marks)))
-    ]
+def _holds_labels(path: Path, classes: Sequence[str]) -> bool:
+    """A folder may hold other tables, such as notes."""
+    with suppress(InputError):
+        return bool(len(read_events([path], MAX_CLASSES, classes)[0]))
+    return False
 
 
 def _unpaired(audio: Files, labels: Files) -> Iterator[str]:
     if unlabelled := [path for name, path in audio.items() if name not in labels]:
         yield f"There are no labels for {some_of(unlabelled)}. Add them; a silent clip has an empty file."
     if unheard := [path for name, path in labels.items() if name not in audio]:
-        yield f"There is no audio for {some_of(unheard)}. Restore it."
+        yield f"There is no audio for {some_of(unheard)}. Restore it, or move the labels away."
 
 
-def _read_clips(pairs: list[tuple[str, Path, Path | None]], audio: str, classes: int, faults: list[str]) -> list[Clip]:
+def _read_clips(
+    pairs: list[tuple[str, Path, Path | None]], audio: str, classes: Sequence[str], faults: list[str]
+) -> list[Clip]:
     labels: dict[Path, Events] = {}
     for fold in {fold for fold, _, _ in pairs}:
         # Together they are read faster, and settle what six columns mean. Only after a fault is each read alone.
         with suppress(InputError):
             paths = [path for each, _, path in pairs if each == fold and path]
-            labels |= dict(zip(paths, read_events(paths, classes), strict=True))
+            labels |= dict(zip(paths, read_events(paths, len(classes), classes), strict=True))
 
     def read(pair: tuple[str, Path, Path | None]) -> Clip | InputError:
         fold, path, label_file = pair
         try:
             if label_file and label_file not in labels:
-                labels[label_file] = read_events([label_file], classes)[0]
+                labels[label_file] = read_events([label_file], len(classes), classes)[0]
             return read_clip(fold, path, audio, label_file, labels[label_file] if label_file else Events.none())
         except InputError as fault:
             return fault
@@ -161,24 +193,3 @@ def _read_clips(pairs: list[tuple[str, Path, Path | None]], audio: str, classes:
                 faults.append(str(outcome))
             bar.advance()
     return clips
-
-
-def _misplaced(clips: Sequence[Clip], audio: str, root: Path, extras: Mapping[str, Path]) -> list[str]:
-    """Each fold is judged alone, since only some may be wrong; and all together, since each may be small."""
-    by_fold: dict[str, list[Floats]] = defaultdict(list)
-    found = defaultdict(list)
-    for clip in clips:
-        by_fold[clip.fold] += clip.evidence
-    for fold, evidence in by_fold.items():
-        if fault := sound_field.disagreement(evidence, audio):
-            found[fault].append(str(extras.get(fold, f"fold {fold}")))
-    if not found and (fault := sound_field.disagreement([each for clip in clips for each in clip.evidence], audio)):
-        found[fault] = ["all folds"]
-    way_out = f"If both are right, write check_directions = false in {DESCRIPTION_FILE}."
-    return [f"{root}, {', '.join(places)}: {fault}. {way_out}" for fault, places in found.items()]
-
-
-def _simulated_audio(root: Path) -> dict[str, str]:
-    manifest = root / SIMULATION_MANIFEST
-    lines = manifest.read_text(encoding="utf-8", errors="replace").splitlines() if exists(manifest) else []
-    return {checksum: depicts for checksum, _, depicts in (line.partition(" ") for line in lines)}

@@ -49,6 +49,10 @@ def read_description(root: Path) -> Description:
     except ValidationError as error:
         fault = error.errors()[0]
         raise InputError(f"{path}, {fault['loc'][0]}: {fault['msg']}.") from error
+    for key in ("labels", "train", "validation", "test"):
+        value = getattr(description, key)
+        if any(not text.strip() for text in ([value] if isinstance(value, str) else value or ())):
+            raise InputError(f"{path}: {key} holds an empty name. Write a folder or pattern, or remove the line.")
     own = given.keys() & {"audio", "labels", "train", "validation", "test"}
     if own and (description.like or not (description.classes and description.train and description.test)):
         raise InputError(

@@ -1,19 +1,23 @@
 """What `seldbench data check` reports."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from seldbench.data import official, sound_field
+from seldbench import official
+from seldbench.data import sound_field
 from seldbench.data.catalogue import Catalogue
 from seldbench.data.clips import Clip
-from seldbench.data.dataset import shared_audio, survey
-from seldbench.data.splits import EVALUATION
-from seldbench.errors import InputError
+from seldbench.data.dataset import Dataset, survey
+from seldbench.data.description import DESCRIPTION_FILE
+from seldbench.data.judging import evidence_of
+from seldbench.data.profiles import usual_format
+from seldbench.errors import InputError, some_of
 from seldbench.events import FRAMES_PER_SECOND
+from seldbench.splits import EVALUATION
 
 
 def inspect(root: Path, audio: str | None = None) -> list[dict[str, Any]]:
@@ -33,19 +37,32 @@ def _report(catalogue: Catalogue, audio: str) -> dict[str, Any]:
     roles = {"training": split.train, "validation": split.validation, "test": split.test, "evaluation": (EVALUATION,)}
     parts = {role: clips for role, each in roles.items() if (clips := dataset.folds(each))}
     checksums = {clip.name: clip.audio_digest for clip in dataset.clips} if audio == "foa" else None
-    faults += shared_audio(parts)
+    faults += dataset.misleading(parts)
     differences = official.differences(dataset.labels(folds), checksums, folds)
     faults += [f"{catalogue.root} differs from {official.NAME}; {each}. Unpack it again." for each in differences]
+    evidence = evidence_of(dataset.clips)
     return {
         "layout": edition.title,
         "audio": audio,
         "protocol": edition.protocol,
         "official": dataset.is_official(folds),
         "simulated": dataset.simulated,
-        "agreement": sound_field.agreement([each for clip in dataset.clips for each in clip.evidence]),
+        "agreement": sound_field.agreement(evidence),
+        "judged": dataset.is_judged and len(evidence) >= sound_field.FEWEST_TO_JUDGE,
+        "notes": list(_notes(dataset)),
         "parts": {role: _counts(clips, dataset.classes) for role, clips in parts.items()},
         "faults": faults,
     }
+
+
+def _notes(dataset: Dataset) -> Iterator[str]:
+    """What is no fault, but may be news."""
+    if not dataset.is_judged:
+        yield f"The sound is not checked, as {DESCRIPTION_FILE} asks."
+    if dataset.audio == "foa" and usual_format(dataset.clips) == "n3d":
+        yield "The audio sounds like N3D. A model learns that as well, and then expects it."
+    if late := [clip.name for clip in dataset.clips if clip.events.frame.max(initial=0) > clip.frames]:
+        yield f"A few label rows of {some_of(late)} lie past the audio's end. They are scored, but not trained on."
 
 
 def _counts(clips: Sequence[Clip], classes: Sequence[str]) -> dict[str, Any]:

@@ -1,20 +1,16 @@
-"""Whether sound arrives from where the labels say, and if not, which mix-up of axes would explain it."""
+"""Whether sound arrives from where the labels say, and if not, which mix-up of axes or which turn would explain it."""
 
 from collections.abc import Sequence
 from itertools import permutations, product
 
 import numpy as np
 
-from seldbench.data.audio import CHANNELS, FRAME_SAMPLES, Samples
-from seldbench.events import FRAMES_PER_SECOND, Events
+from seldbench.data.measuring import BIN_HZ, Spectra
+from seldbench.events import Events
 from seldbench.geometry import CAPSULES, FOA_AXES, Floats, to_vectors
 
-_EVERY = 5  # frames
-_BINS = {
-    "foa": slice(200 // FRAMES_PER_SECOND, 4000 // FRAMES_PER_SECOND),
-    "mic": slice(200 // FRAMES_PER_SECOND, 1500 // FRAMES_PER_SECOND),
-}
-_TAPER = np.hanning(FRAME_SAMPLES).astype(np.float32)[:, None]
+_STRETCH = 30  # frames
+_BINS = {"foa": slice(200 // BIN_HZ, 4000 // BIN_HZ), "mic": slice(200 // BIN_HZ, 1500 // BIN_HZ)}
 _MIX_UPS = np.array(
     [
         np.eye(3)[list(order)] * np.array(signs)[:, None]
@@ -23,55 +19,91 @@ _MIX_UPS = np.array(
     ]
 )
 _FUMA = np.eye(3)[FOA_AXES]
-# A mix-up must explain the labels better by this much, and by this many standard errors.
+# A mix-up or turn must explain the labels better by this much, and by this many standard errors.
 _LEAST_GAIN, _CERTAINTY = 0.05, 4
-_LEAST_AGREEMENT, _FEWEST_TO_JUDGE = 0.25, 12
+_TURN_HANDICAP = 0.015  # since a turn is fitted, and a mix-up only picked
+_LEAST_AGREEMENT, FEWEST_TO_JUDGE = 0.25, 12
+# One clip's sources are few, and others may sound beside them. It must fit well, and in more than one direction.
+_FEWEST_IN_A_CLIP, _LEAST_FIT, _LEAST_SPREAD, _LEAST_CLIP_GAIN = 5, 0.7, 0.12, 0.08
 
 
-def evidence(samples: Samples, first_frame: int, events: Events, audio: str) -> Floats | None:
-    """The mean outer product of labelled and heard direction in a block of audio, where it has labelled sound."""
-    frames = len(samples) // FRAME_SAMPLES
-    near = events[(events.frame >= first_frame) & (events.frame < first_frame + frames)]
-    labelled = np.zeros((frames, 3))
-    np.add.at(labelled, near.frame - first_frame, to_vectors(near.azimuth, near.elevation))
-    picked = np.flatnonzero(labelled.any(1))[::_EVERY]
-    segments = samples[: frames * FRAME_SAMPLES].reshape(frames, FRAME_SAMPLES, CHANNELS)[picked]
-    spectra = np.fft.rfft(segments * _TAPER, axis=1)[:, _BINS[audio]].astype(np.complex128)
+def evidence(frames: Sequence[int], spectra: Spectra, events: Events, audio: str) -> Floats:
+    """The mean outer product of labelled and heard direction, for each 3 s in which some excerpt has a label."""
+    near, at = events[np.isin(events.frame, frames)], np.array(frames, int)
+    labelled = _unit((at[:, None] == near.frame) @ to_vectors(near.azimuth, near.elevation))
+    bins = spectra[..., _BINS[audio]]
     if audio == "foa":
-        flow = (spectra[..., :1].conj() * spectra[..., 1:]).real @ _FUMA
+        flow = (bins[:, :1].conj() * bins[:, [3, 1, 2]]).real
     else:
         # Across a small array, the pressure's gradient leads the pressure by a quarter turn, towards the source.
-        flow = (spectra.mean(-1, keepdims=True).conj() * (spectra @ CAPSULES)).imag
+        flow = np.einsum("ca,ecwb->eawb", CAPSULES.astype(np.float32), (bins.mean(1, keepdims=True).conj() * bins).imag)
     # The root keeps a few loud bins from deciding.
-    heard = _unit((_unit(flow) * np.linalg.norm(flow, axis=-1, keepdims=True) ** 0.5).sum(1))
-    sounding = np.count_nonzero(heard.any(1))
-    return _unit(labelled[picked]).T @ heard / sounding if sounding else None
+    heard = _unit((flow / np.sqrt(np.sqrt(np.square(flow).sum(1, keepdims=True) + 1e-30))).sum((2, 3), np.float64))
+    counts = labelled.any(1) & heard.any(1)
+    members = np.unique(at[counts] // _STRETCH)[:, None] == at[counts] // _STRETCH
+    shares = members / members.sum(1, keepdims=True)
+    return np.einsum("se,ei,ej->sij", shares, labelled[counts], heard[counts])
 
 
-def agreement(blocks: Sequence[Floats]) -> float | None:
+def agreement(stretches: Floats) -> float | None:
     """The mean cosine between labelled and heard direction."""
-    return float(np.trace(np.mean(blocks, axis=0))) if len(blocks) else None
+    return float(stretches.mean(0).trace()) if len(stretches) else None
 
 
-def disagreement(blocks: Sequence[Floats], audio: str) -> str | None:
-    """What is wrong and what would mend it. Nothing where all is well, or too little is heard to tell."""
-    if len(blocks) < _FEWEST_TO_JUDGE:
+def disagreement(stretches: Floats, audio: str) -> str | None:
+    """Of many clips: what is wrong and what would mend it. Nothing where all is well, or too little is heard."""
+    if len(stretches) < FEWEST_TO_JUDGE:
         return None
-    scores = np.einsum("bij,mij->bm", np.array(blocks), _MIX_UPS)
-    best = int(scores.mean(0).argmax())
-    gains = scores[:, best] - scores[:, 0]
-    if scores[:, best].mean() < _LEAST_AGREEMENT:
+    mend, fit, gain = _best_mend(stretches)
+    if fit < _LEAST_AGREEMENT:
         return (
             "the sound does not come from the labelled directions, under any order of the axes. Check that the audio "
             f"is in the {audio.upper()} format, and that the labels are its own and in degrees"
         )
-    if gains.mean() < max(_LEAST_GAIN, _CERTAINTY * gains.std(ddof=1) / np.sqrt(len(gains))):
+    return _explained(mend, audio) if gain >= _LEAST_GAIN else None
+
+
+def clip_disagreement(stretches: Floats, audio: str) -> str | None:
+    """Of one clip or a few, among others that may be right."""
+    if len(stretches) < _FEWEST_IN_A_CLIP or stretches.mean(0).trace() > 1 - _LEAST_CLIP_GAIN:
         return None
-    return f"the sound field does not agree with the labels: {_explained(_MIX_UPS[best], audio)}"
+    mend, fit, gain = _best_mend(stretches)
+    is_spread = np.linalg.svdvals(stretches.mean(0))[1] >= _LEAST_SPREAD
+    # What a mend leaves unexplained shows how much a room and other sources can do by chance.
+    is_clear = fit >= _LEAST_FIT and gain >= max(_LEAST_CLIP_GAIN, 1 - fit)
+    return _explained(mend, audio) if is_spread and is_clear else None
 
 
-def _explained(mix_up: Floats, audio: str) -> str:
-    """Row i of the matrix picks the heard axis that is the labels' axis i."""
+def _best_mend(stretches: Floats) -> tuple[Floats, float, float]:
+    """The matrix from heard to labelled direction, its agreement, and its gain. A gain that may be chance is 0."""
+    mean = stretches.mean(0)
+    mends = np.array([*_MIX_UPS, _turn(mean), _turn(mean * [1, -1, 1]) * [1, -1, 1]])
+    scores = np.einsum("sij,mij->sm", stretches, mends)
+    best = int((scores.mean(0) - _TURN_HANDICAP * (np.arange(len(mends)) >= len(_MIX_UPS))).argmax())
+    gains = scores[:, best] - scores[:, 0]
+    is_certain = gains.mean() >= _CERTAINTY * gains.std(ddof=1) / np.sqrt(len(gains))
+    return mends[best], float(scores[:, best].mean()), float(gains.mean() * is_certain)
+
+
+def _turn(mean: Floats) -> Floats:
+    """The best about the upright axis."""
+    angle = np.arctan2(mean[1, 0] - mean[0, 1], mean[0, 0] + mean[1, 1])
+    return np.array([[np.cos(angle), -np.sin(angle), 0], [np.sin(angle), np.cos(angle), 0], [0, 0, 1]])
+
+
+def _explained(mend: Floats, audio: str) -> str:
+    """Row i of the matrix gives the labels' axis i from the heard ones."""
+    start, degrees = "the sound field does not agree with the labels:", np.degrees(np.arctan2(mend[1, 0], mend[0, 0]))
+    is_turn = mend[2, 2] == 1 and np.linalg.det(mend) > 0
+    turned = f"they are turned by about {degrees:+.0f} degrees in azimuth from the sound"
+    if not np.array_equal(mend, mend.round()):
+        if is_turn:
+            return f"{start} {turned}. Add {-degrees:+.0f} degrees to their azimuths, or turn the audio"
+        return f"{start} they count azimuth the other way round, from {degrees:+.0f} degrees. Mend their azimuths"
+    return f"{start} {f'{turned}, or ' * is_turn}{_mix_up(mend, audio)}"
+
+
+def _mix_up(mix_up: Floats, audio: str) -> str:
     if audio == "foa" and np.array_equal(mix_up, _FUMA):
         return "the channels are in FuMa order (W, X, Y, Z). Reorder them to W, Y, Z, X, and raise W by 3 dB"
     sources, signs = np.abs(mix_up).argmax(1), mix_up.sum(1)

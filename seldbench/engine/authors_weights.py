@@ -5,22 +5,23 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from seldbench.data import official
+from seldbench import official
 from seldbench.data.catalogue import Catalogue
 from seldbench.data.dataset import open_dataset
-from seldbench.data.editions import CLASSES
-from seldbench.data.splits import EVALUATION, SPLITS, Split
+from seldbench.editions import CLASSES
 from seldbench.engine import weights
 from seldbench.engine.checkpoints import read_checkpoint
 from seldbench.engine.feature_cache import cached_features
 from seldbench.engine.hardware import CPU
 from seldbench.engine.model import Model, parameter_count
+from seldbench.engine.probes import probes_of
 from seldbench.engine.stage_model import StageModel
 from seldbench.errors import InputError
 from seldbench.extras import require_extra
 from seldbench.paths import exists, is_file, refuse_unreadable
 from seldbench.progress import tracked
 from seldbench.results.record import Data, Folds, Training
+from seldbench.splits import EVALUATION, SPLITS, Split
 from seldbench.storage import atomic, cache_folder, digest, file_digest
 from seldbench.systems.overrides import describe
 from seldbench.systems.system import System
@@ -62,12 +63,13 @@ def converted(system: System, checkpoint: Path, scaler: Path | None, data: Path 
         started_from=(f"the authors' code, checkpoint {file_digest(checkpoint)[:8]}",),
         parameters=parameter_count(model),
     )
-    key = digest(training.model_dump(mode="json"), stage.mean.tolist(), stage.deviation.tolist())
+    key = digest(training.model_dump(mode="json"), stage.mean.tolist(), stage.deviation.tolist(), system.code)
     path = cache_folder() / "converted" / f"{key}.safetensors"
     if not exists(path):
         with atomic(path) as draft:
             heard = tuple(official.audio_checksums(_DEVELOPMENT))
-            weights.save(model, weights.Provenance(training=training, classes=CLASSES, heard=heard), draft)
+            facts = weights.Provenance(training=training, classes=CLASSES, heard=heard, probes=probes_of(model))
+            weights.save(model, facts, draft)
     return path
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from seldbench.data.audio import CLIP_FRAMES
-from seldbench.data.editions import CLASSES
+from seldbench.editions import CLASSES
 from seldbench.engine import HUGE_PAGES
 from seldbench.engine.batches import Chunks
 from seldbench.engine.cost import CHUNK_FRAMES

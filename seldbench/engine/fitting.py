@@ -16,6 +16,7 @@ from seldbench.engine.hardware import Hardware
 from seldbench.engine.jobs import Job
 from seldbench.engine.model import Chain, FeatureSource, Model
 from seldbench.engine.resuming import Snapshots
+from seldbench.engine.segments import is_long
 from seldbench.engine.stage_model import StageModel
 from seldbench.engine.starts import Start
 from seldbench.engine.timings import Timings
@@ -34,6 +35,13 @@ def feature_source(job: Job, hardware: Hardware, clip: Clip) -> FeatureSource:
     return partial(cached_features, clip, hardware, plugin_code=job.system.code)
 
 
+def clip_outputs(job: Job, model: Model, clip: Clip) -> dict[str, Tensor]:
+    """By stage. A long clip goes past the cache, whose features would all be mapped into memory."""
+    if is_long(clip.frames):
+        return model.outputs_of_stream(clip.blocks(), model.stages)
+    return model.outputs(feature_source(job, model.hardware, clip))
+
+
 class Fitting:
     """`context` is a digest of all but the stages that decides the weights."""
 
@@ -49,7 +57,10 @@ class Fitting:
         with self._timings.of("features"):
             # Of every stage and the test clips too, so that a bad file stops the run before it trains.
             kinds = dict.fromkeys(stage.input for stage in self._job.stages if stage.input)
-            clips = tracked("Features", self._dataset.clips)
+            cached = [
+                clip for clip in self._dataset.clips if clip.fold not in self._split.test or not is_long(clip.frames)
+            ]
+            clips = tracked("Features", cached)
             self._team.mapped(lambda clip: [len(self._source(clip)(features)) for features in kinds], clips)
         histories = {}
         for stage in self._job.stages:
@@ -96,7 +107,7 @@ class Fitting:
         def validate() -> dict[str, float]:
             references = self._dataset.labels(self._split.validation)
             activated = dict(zip(references, self._team.mapped(call, predictions), strict=True))
-            return stage.output.evaluate(references, activated, self._dataset.rules)
+            return stage.output.evaluate(references, activated, self._dataset.rules_for(self._split.validation))
 
         labels = [to_labels(clip.events, clip.frames) for clip in self._training]
         chunks = Chunks(list(zip(inputs, labels, strict=True)), stage.recipe, model.hardware)
@@ -107,11 +118,7 @@ class Fitting:
 
     def _kept_path(self, stage: Stage) -> Path:
         parts = [each.stage for each in self.model.feeding([stage.name])]
-        kinds = [
-            f"{type(part).__module__}.{type(part).__name__}"
-            for each in parts
-            for part in (each.input, each.network, each.output)
-        ]
+        kinds = [type(part).__qualname__ for each in parts for part in (each.input, each.network, each.output)]
         starts = [self._start.digests.get(each.name) for each in parts]
         return cache_folder() / "stages" / f"{digest(self._context, describe(parts), kinds, starts)}.safetensors"
 

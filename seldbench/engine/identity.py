@@ -1,12 +1,14 @@
 """All that decides a run's result, from which its folder is named."""
 
 from seldbench.data.dataset import Dataset
-from seldbench.engine.environment import code_digest
+from seldbench.engine.fitting import Fitting, clip_outputs
+from seldbench.engine.hardware import Hardware
 from seldbench.engine.jobs import Job
 from seldbench.engine.starts import read_start
 from seldbench.engine.weights import read_provenance
 from seldbench.results.record import Data, folder_name
 from seldbench.storage import digest, file_digest
+from seldbench.systems.code_digest import digest_of
 from seldbench.systems.overrides import describe
 
 
@@ -18,18 +20,21 @@ class Identity:
         trained_on = read_provenance(job.weights).training.data if job.weights else None
         self.data = Data.of(dataset, job.folds, trained_on)
         self.start = read_start(job, self.data, dataset.classes)
+        # What these reach, and the system's own module, is all the code that can change a result.
+        self.code = digest(digest_of(Fitting, clip_outputs, read_start, Hardware), job.system.code)
         self.extras = {fold: f"{name} ({dataset.fingerprint([fold])})" for fold, name in dataset.extras.items()}
 
     def context(self, device_type: str, precision: str, processes: int = 1) -> str:
         """A digest of all but the stages that decides the weights."""
         job, dataset = self._job, self._dataset
-        data = self.data.training_fingerprint, self.extras, dataset.classes, dataset.rules.signature, job.audio
-        return digest(data, job.seed, code_digest(job.system.code), device_type, precision, processes)
+        extras = [dataset.file_fingerprint([fold]) for fold in dataset.extras]
+        data = self.data.training_files, self.extras, extras, dataset.classes, dataset.rules.signature, job.audio
+        return digest(data, job.seed, self.code, device_type, precision, processes)
 
     def folder_name(self, context: str) -> str:
         """Ends in a digest of everything, so that only the very same run is ever reused."""
         job = self._job
         origins = job.weights and file_digest(job.weights), self.start.digests
-        key = digest(job.system.name, describe(job.stages), self.data.fingerprint, context, origins)
+        key = digest(job.system.name, describe(job.stages), self.data.files, context, origins)
         name = job.system.name if job.audio == "foa" else f"{job.system.name}-{job.audio}"
         return folder_name(name, job.preset, self.data, job.split, job.seed, key[:8])

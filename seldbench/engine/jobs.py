@@ -6,11 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from seldbench.data.catalogue import Catalogue
-from seldbench.data.splits import SPLIT_NAMES, SPLITS, Split
 from seldbench.engine import authors_weights, checkpoints
+from seldbench.engine.coverage import used_augmentation
+from seldbench.engine.hardware import CPU
 from seldbench.engine.rehearsal import rehearse
-from seldbench.engine.weights import read_provenance, stored_stages, weights_file
+from seldbench.engine.weights import read_model, read_provenance, stored_stages, weights_file
 from seldbench.errors import InputError, unknown_name
+from seldbench.progress import say
+from seldbench.splits import SPLIT_NAMES, SPLITS, Split
 from seldbench.systems import registry
 from seldbench.systems.overrides import describe, override
 from seldbench.systems.system import Stage, System
@@ -80,7 +83,8 @@ def _training_job(system: System, request: Request) -> Job:
         _refuse_disagreement(
             init, "--init", {"--preset": (request.preset, trained.preset), "--audio": (request.audio, trained.audio)}
         )
-        preset, audio, before = trained.preset, trained.audio, stored_stages(init, system)
+        preset, audio = trained.preset, trained.audio
+        before = [each.stage for each in read_model(init, system, CPU).stages.values()]
         # What the weights mean is theirs; how they go on learning is the preset's.
         stages = tuple(
             replace(fresh, input=old.input, network=old.network, output=old.output)
@@ -92,6 +96,7 @@ def _training_job(system: System, request: Request) -> Job:
     if init and [stage.input for stage in changed] != [stage.input for stage in stages]:
         raise InputError(f"--set changes the features that {init} was trained on. Leave those settings out.")
     rehearse(system.name, changed)
+    changed = _without_idle_changes(system.name, changed, stages)
     split = request.split or "dev"
     folds = request.folds(split)
     pretrained = {
@@ -100,6 +105,20 @@ def _training_job(system: System, request: Request) -> Job:
         if stage.pretrained and not init
     }
     return Job(system, preset, audio, changed, split, folds, 0, init=init, pretrained=pretrained)
+
+
+def _without_idle_changes(name: str, stages: tuple[Stage, ...], preset: Sequence[Stage]) -> tuple[Stage, ...]:
+    """Augmentation that was asked for and can change nothing is put back, so that no table shows it."""
+    before = describe(preset)
+    asked = [
+        key for key, value in describe(stages).items() if ".augmentation." in key and value and value != before[key]
+    ]
+    used = used_augmentation(stages) if asked else {}
+    idle = {key: before[key] for key in asked if key.split(".")[2] not in used[key.split(".")[0]]}
+    for setting in dict.fromkeys(key.split(".")[2] for key in idle):
+        if not any(setting in names for names in used.values()):
+            say(f"{setting} changes nothing in the input of {name}, so it is left off.")
+    return override(stages, idle)
 
 
 def _scoring_jobs(

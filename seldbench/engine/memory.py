@@ -14,6 +14,7 @@ from torch import Tensor
 
 from seldbench.engine.hardware import Hardware
 from seldbench.errors import InputError
+from seldbench.storage import shown_size
 from seldbench.systems.recipe import Recipe
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
@@ -71,8 +72,8 @@ def refuse_oversized(forward: Callable[[int], object], recipe: Recipe, hardware:
         # Half is left for gradients and all else.
         parts = next((n for n in range(1, share) if share % n == 0 and needed / n < available / 2), share)
         raise InputError(
-            f"A batch of {recipe.batch} needs over {needed / recipe.accumulate / 1e9:.0f} GB, and this machine has "
-            f"{available / 1e9:.0f} GB. Use a GPU, or {_REMEDY.format(parts)}."
+            f"A batch of {recipe.batch} needs over {shown_size(needed / recipe.accumulate)}, and this machine has "
+            f"{shown_size(available)}. Use a GPU, or {_REMEDY.format(parts)}."
         )
 
 

@@ -1,22 +1,25 @@
 """A system's stages with their weights, from audio to events."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
-from os import PathLike
-from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from seldbench.data.audio import FUMA_SUFFIX, SAMPLE_RATE
+from seldbench.data.audio import SAMPLE_RATE, Samples
+from seldbench.data.profiles import Profile
 from seldbench.engine.hardware import Hardware
-from seldbench.engine.listening import Audio, listened, segments
+from seldbench.engine.listening import Audio, Listening, Peaks, listened
+from seldbench.engine.segments import segments
 from seldbench.engine.stage_model import Inputs, StageModel, by_label, label_shape
 from seldbench.errors import InputError
 from seldbench.events import Events
 from seldbench.systems.augmentation import Stream
 from seldbench.systems.features.base import Features
 from seldbench.systems.formats.base import OutputFormat
+from seldbench.systems.recipe import to_frames
 from seldbench.systems.system import Dimensions, Stage
 
 # Gives one recording's features, as time, band, channel, for the settings that a stage asks for.
@@ -28,7 +31,8 @@ class Model(nn.Module):
         super().__init__()
         self.classes, self.hardware = tuple(classes), hardware
         self.stages: dict[str, StageModel] = {}
-        self.peaks: tuple[float, float, float] | None = None
+        self.peaks: Peaks | None = None
+        self.profile = Profile()
 
     @classmethod
     def untrained(cls, stages: Sequence[Stage], classes: Sequence[str], hardware: Hardware) -> Model:
@@ -50,28 +54,39 @@ class Model(nn.Module):
         self.stages[stage.name] = self._modules[stage.name] = added
         return added
 
-    def predict(
-        self, audio: Audio, *, rate: int = SAMPLE_RATE, fuma: bool = False, gain_db: float | None = None
-    ) -> Events:
-        """The events in a file, or in samples by channels from -1 to 1 at some `rate`.
-
-        Unless `gain_db` is given, audio that is louder or softer than any in training is brought to its level.
-        """
-        return self.decode(self.activations(audio, rate=rate, fuma=fuma, gain_db=gain_db))
+    def predict(self, audio: Audio, **options: Any) -> Events:
+        """The events in a file, or in samples by channels from -1 to 1. The options are those of `activations`."""
+        return self.decode(self.activations(audio, **options))
 
     def activations(
-        self, audio: Audio, *, rate: int = SAMPLE_RATE, fuma: bool = False, gain_db: float | None = None
+        self,
+        audio: Audio,
+        *,
+        rate: int = SAMPLE_RATE,
+        input_format: str | None = None,
+        fuma: bool = False,
+        gain_db: float | None = None,
+        check: bool = True,
     ) -> Tensor:
-        """The last stage's activated outputs for each 100 ms, before any threshold."""
-        fuma = fuma or (isinstance(audio, str | PathLike) and Path(audio).suffix.lower() == FUMA_SUFFIX)
-        if fuma and self.audio != "foa":
-            raise InputError("FuMa is a kind of ambisonics, but this model hears the MIC format. Give it that.")
-        recipes, last = [each.stage.recipe for each in self.stages.values()], list(self.stages)[-1]
-        kept = []
-        for samples, frames in segments(listened(audio, rate, fuma, gain_db, self.peaks), recipes):
-            waveform = self.hardware.send(torch.from_numpy(samples))
-            kept.append(self.outputs(extracting(waveform))[last][frames].clone())
-        return torch.cat(kept)
+        """The last stage's activated outputs for each 100 ms, before any threshold.
+
+        `rate` is that of samples, and `fuma` is short for `input_format="fuma"`. Unless `gain_db` is given, audio that
+        is louder or softer than any in training is brought to its level. With `check`, audio is refused whose format,
+        channels or rate would give wrong events.
+        """
+        options, last = Listening(rate, "fuma" if fuma else input_format, gain_db, check), list(self.stages)[-1]
+        return self.outputs_of_stream(listened(audio, options, self.audio, self.profile, self.peaks), [last])[last]
+
+    def outputs_of_stream(self, blocks: Iterable[Samples], names: Iterable[str]) -> dict[str, Tensor]:
+        """Its segments start on every stage's grid of chunks, and overlap by all that a frame's output depends on."""
+        recipes = [each.stage.recipe for each in self.stages.values()]
+        grid = math.lcm(*(recipe.hop_frames for recipe in recipes))
+        kept: dict[str, list[Tensor]] = {name: [] for name in names}
+        for samples, frames in segments(blocks, grid, sum(to_frames(recipe.chunk_seconds) for recipe in recipes)):
+            outputs = self.outputs(extracting(self.hardware.send(torch.from_numpy(samples))))
+            for name, parts in kept.items():
+                parts.append(outputs[name][frames].clone())
+        return {name: torch.cat(parts) for name, parts in kept.items()}
 
     @property
     def audio(self) -> str:

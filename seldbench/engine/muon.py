@@ -12,17 +12,20 @@ from torch import Tensor, nn
 _MOMENTUM, _ITERATIONS, _POLYNOMIAL = 0.95, 5, (3.4445, -4.775, 2.0315)
 _ADAMS_STEP = 0.2  # its usual root mean square, so that one learning rate suits both
 _LEAST_SIDE = 16
+_LINEAR_MAPS = nn.Linear, nn.modules.conv._ConvNd, nn.RNNBase, nn.RNNCellBase, nn.MultiheadAttention
 
 
 def matrices(model: nn.Module) -> list[Tensor]:
     """The weights that Muon suits: not embeddings, and not the narrow layers at a network's ends."""
+    found: dict[Tensor, bool] = {}
+    for module in model.modules():
+        for name, weight in module.named_parameters(recurse=False):
+            # A weight that an embedding shares is an embedding.
+            found[weight] = found.get(weight, True) and isinstance(module, _LINEAR_MAPS) and "weight" in name
     return [
         weight
-        for name, weight in model.named_parameters()
-        if weight.requires_grad
-        and "weight" in name
-        and weight.dim() > 1
-        and min(weight.flatten(1).shape) >= _LEAST_SIDE
+        for weight, suits in found.items()
+        if suits and weight.requires_grad and weight.dim() > 1 and min(weight.flatten(1).shape) >= _LEAST_SIDE
     ]
 
 

@@ -3,14 +3,15 @@
 import io
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from seldbench.data.audio import AUDIO_SUFFIXES, FUMA_SUFFIX, opened
+from seldbench.data.audio import AUDIO_SUFFIXES, opened
 from seldbench.engine.model import Model
 from seldbench.errors import InputError
 from seldbench.layouts import events_text
-from seldbench.paths import by_name, exists, is_folder, visible_files
+from seldbench.paths import by_name, exists, is_folder, plain_name, visible_files
 from seldbench.progress import tracked
 from seldbench.results.charts.timeline import timeline
 from seldbench.results.event_list import event_list
@@ -21,9 +22,9 @@ def find_recordings(paths: Sequence[Path]) -> list[Path]:
     """Each is opened, so that a wrong one is refused before any work."""
     found: dict[Path, Path] = {}
     for path in paths:
-        files = list(visible_files(path, (*AUDIO_SUFFIXES, FUMA_SUFFIX))) if is_folder(path) else [path] * exists(path)
+        files = list(visible_files(path, AUDIO_SUFFIXES)) if is_folder(path) else [path] * exists(path)
         if not files:
-            raise InputError(f"There is no audio at {path}. Give WAV, FLAC or Ogg files, or folders of them.")
+            raise InputError(f"There is no audio at {path}. Give files such as WAV or FLAC, or folders of them.")
         found |= {file.resolve(): file for file in files}
     recordings = list(by_name(found.values()).values())
     for path in recordings:
@@ -37,15 +38,14 @@ def write_predictions(
     recordings: Sequence[Path],
     out: Path,
     *,
-    fuma: bool,
-    gain_db: float | None,
     events: bool,
     raw: bool,
     plot: bool,
     overwrite: bool,
+    **listening: Any,
 ) -> Iterator[Path]:
     for path in tracked("Predicting", recordings):
-        activated = model.activations(path, fuma=fuma, gain_db=gain_db)
+        activated = model.activations(path, **listening)
         found = model.decode(activated)
         contents = {"csv": events_text(found).encode()}
         if events:
@@ -54,7 +54,7 @@ def write_predictions(
             np.save(array := io.BytesIO(), activated.numpy())
             contents["npy"] = array.getvalue()
         if plot:
-            contents |= timeline(path.name, model.classes, found, frames=len(activated)).files()
+            contents |= timeline(plain_name(path.name), model.classes, found, frames=len(activated)).files()
         for suffix, content in contents.items():
             target = out / f"{path.stem}.{suffix}"
             # Labels have the very names that predictions get.

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from seldbench.errors import InputError
+from seldbench.errors import InputError, blaming_plugins
 
 
 def in_own_process[Result](action: Callable[[], Result], environment: Mapping[str, str]) -> Result:
@@ -28,7 +28,8 @@ def in_own_process[Result](action: Callable[[], Result], environment: Mapping[st
 
 def _serve(exchange: Path) -> None:
     try:
-        outcome = pickle.loads(exchange.read_bytes())()
+        with blaming_plugins():
+            outcome = pickle.loads(exchange.read_bytes())()
     except (InputError, OSError, KeyboardInterrupt) as error:
         outcome = error
     exchange.write_bytes(pickle.dumps(outcome))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import torch
 
-from seldbench.data.editions import CLASSES
+from seldbench.editions import CLASSES
 from seldbench.engine.hardware import CPU
 from seldbench.engine.model import Chain, Model
 from seldbench.engine.stage_model import Inputs, StageModel, on_device

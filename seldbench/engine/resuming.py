@@ -56,7 +56,7 @@ class Snapshots:
     def save(self, state: dict[str, Any]) -> None:
         started, content = time.monotonic(), io.BytesIO()
         torch.save(state, content)
-        write_checked(self._path, content.getbuffer())
+        write_checked(self._path, [content.getbuffer()])
         self._due = time.monotonic() + max(SECONDS_BETWEEN_SAVES, (time.monotonic() - started) / _TIME_SHARE)
 
     def load(self) -> dict[str, Any] | None:

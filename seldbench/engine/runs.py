@@ -11,31 +11,35 @@ from typing import Any
 from torch import Tensor
 
 from seldbench.data.catalogue import Catalogue
-from seldbench.data.clips import refuse_leak
 from seldbench.data.dataset import Dataset, open_dataset
 from seldbench.data.description import DESCRIPTION_FILE
-from seldbench.data.splits import Split
+from seldbench.data.leaks import refuse_leak
+from seldbench.data.profiles import Profile
 from seldbench.engine import weights as weights_io
+from seldbench.engine.coverage import dropped_labels, used_augmentation
 from seldbench.engine.environment import describe_environment
-from seldbench.engine.fitting import Fitting, feature_source
+from seldbench.engine.fitting import Fitting, clip_outputs
 from seldbench.engine.hardware import Hardware, choose_hardware
 from seldbench.engine.identity import Identity
 from seldbench.engine.jobs import Job, Request, plan
 from seldbench.engine.memory import explained_shortage, keep_freed_memory
 from seldbench.engine.model import Model, parameter_count
+from seldbench.engine.probes import probes_of
 from seldbench.engine.resuming import workplace
 from seldbench.engine.speed import speed_of_run
 from seldbench.engine.timings import Timings
 from seldbench.engine.weights import Provenance
-from seldbench.errors import InputError, some_of
+from seldbench.errors import InputError, blaming_plugins, some_of
 from seldbench.layouts import write_events
-from seldbench.paths import exists
+from seldbench.paths import exists, visible
 from seldbench.progress import say, tracked
 from seldbench.results import record as records
 from seldbench.results.archives import write_archive
-from seldbench.results.display import marked_name
+from seldbench.results.display import dropped_label_notes, marked_name
 from seldbench.results.record import Folds, History, Origin, Record, Run, Training
 from seldbench.scoring.scores import score_events
+from seldbench.splits import Split
+from seldbench.systems.formats.base import OutputFormat
 from seldbench.systems.overrides import describe
 
 PathName = str | PathLike[str]
@@ -82,7 +86,7 @@ def run_jobs(jobs: Sequence[Job], request: Request, hardware: Hardware, out: Pat
             )
     out.mkdir(parents=True, exist_ok=True)
     keep_freed_memory()
-    with hardware.team.joined(hardware.device):
+    with hardware.team.joined(hardware.device), blaming_plugins():
         with (shared := Timings()).of("data"):
             dataset = open_data(jobs, request)
         return [_Runner(job, dataset, hardware, Timings(shared)).run(out) for job in jobs]
@@ -107,6 +111,16 @@ def say_reused(folder: Path) -> None:
     say(f"Reusing the finished run in {folder}. Remove that folder to run it again.")
 
 
+def finished_run(folder: Path) -> Run:
+    """With a word on what its score does not show."""
+    finished = records.read_run(folder)
+    for note in dropped_label_notes(finished.record.dropped_labels):
+        say(f"{finished.record.system}: {note}")
+    if not any(path.stat().st_size for path in visible(folder / records.PREDICTIONS_FOLDER)):
+        say(f"{folder} predicted no events at all. Train it for longer, or lower its threshold.")
+    return finished
+
+
 class _Runner:
     def __init__(self, job: Job, dataset: Dataset, hardware: Hardware, timings: Timings) -> None:
         self.job, self.dataset, self.hardware, self.team = job, dataset, hardware, hardware.team
@@ -122,14 +136,17 @@ class _Runner:
         if team.decided(partial(exists, folder)):
             say_reused(folder)
         else:
-            refuse_leak(self.test, self._heard_before(), self.job.weights or self.job.init)
+            self._check_test_clips()
             with workplace(folder) if team.is_leader else nullcontext(folder) as work:
                 if not team.decided(partial(exists, folder)):  # unless another process has just made it
                     self._make(folder, work)
-        return team.decided(partial(records.read_run, folder))
+        return team.decided(partial(finished_run, folder))
 
-    def _heard_before(self) -> tuple[str, ...]:
-        return weights_io.read_provenance(self.job.weights).heard if self.job.weights else self.start.heard
+    def _check_test_clips(self) -> None:
+        stored = weights_io.read_provenance(self.job.weights) if self.job.weights else None
+        refuse_leak(self.test, stored.memory if stored else self.start.heard, self.job.weights or self.job.init)
+        for fault in self.dataset.unlike(self.test, stored.profile) if stored else ():
+            raise InputError(fault)
 
     def _make(self, folder: Path, work: Path) -> None:
         job, hardware, draft, history = self.job, self.hardware, work / ".draft", None
@@ -145,14 +162,13 @@ class _Runner:
             else:
                 model, provenance, history = self._train(work)
             with self.timings.of("prediction"), explained_shortage(job.stages[-1].recipe):
-                outputs = self.team.mapped(
-                    lambda clip: model.outputs(feature_source(job, hardware, clip)), tracked("Predicting", self.test)
-                )
+                outputs = self.team.mapped(partial(clip_outputs, job, model), tracked("Predicting", self.test))
             if not self.team.is_leader:
                 return
             (draft / records.PREDICTIONS_FOLDER).mkdir(parents=True)
             by_clip = {clip.name: each for clip, each in zip(self.test, outputs, strict=True)}
             record = self._test(model, by_clip, provenance.training, history, draft)
+        provenance = provenance.model_copy(update={"probes": provenance.probes or probes_of(model)})
         weights_io.save(model, provenance, draft / records.WEIGHTS_FILE)
         if history:
             records.write_json(draft / records.HISTORY_FILE, history)
@@ -170,12 +186,16 @@ class _Runner:
 
     def _train(self, work: Path) -> tuple[Model, Provenance, History]:
         job, start, training = self.job, self.start, self.dataset.training(self.split)
-        heard = {mark for clip in (*training, *self.dataset.folds(self.split.validation)) for mark in clip.marks}
+        heard = start.heard.and_clips([*training, *self.dataset.folds(self.split.validation)])
+        output = job.stages[-1].output
+        assert isinstance(output, OutputFormat)
+        dropped = dropped_labels(output, training, len(self.dataset.classes))
         fitting = Fitting(job, self.dataset, self.hardware, start, self.context, self.timings)
         history = History(stages=fitting.run(work))
         settings, preset = describe(job.stages), describe(job.system.stages(job.preset, job.audio))
-        augmentation = [name for stage in job.stages for name in stage.augmentation.names()]
+        augmentation = [name for names in used_augmentation(job.stages).values() for name in names]
         is_known = augmentation or start.augmentation is not None
+        synthetic = [f"synthetic fold {fold}" for fold in self.dataset.synthetic_folds]
         facts = Training(
             system=job.system.name,
             fidelity=job.system.fidelity,
@@ -188,15 +208,18 @@ class _Runner:
             folds=Folds(**asdict(self.split)),
             audio=job.audio,
             augmentation=tuple(dict.fromkeys([*(start.augmentation or ()), *augmentation])) if is_known else None,
-            outside_data=(*start.outside_data, *self.identity.extras.values()),
+            outside_data=(*start.outside_data, *self.identity.extras.values(), *synthetic),
+            dropped_labels=dropped,
             started_from=start.started_from,
             parameters=parameter_count(fitting.model),
         )
-        peaks = sorted(clip.peak for clip in training if clip.peak)
+        peaks = sorted(clip.sound.peak for clip in training if clip.sound.peak)
         provenance = Provenance(
             training=facts,
             classes=self.dataset.classes,
-            heard=tuple(sorted(heard.union(start.heard))),
+            heard=heard.marks,
+            landmarks=heard.landmarks,
+            profile=Profile.of(training),
             peaks=(peaks[0], peaks[len(peaks) // 2], peaks[-1]) if peaks else None,
         )
         return fitting.model, provenance, history
@@ -213,7 +236,7 @@ class _Runner:
             predictions = {name: model.decode(each[self.job.stages[-1].name]) for name, each in outputs.items()}
             for name, events in predictions.items():
                 write_events(draft / records.PREDICTIONS_FOLDER / f"{name}.csv", events)
-        references, rules = self.dataset.labels(self.split.test), self.dataset.rules
+        references, rules = self.dataset.labels(self.split.test), self.dataset.rules_for(self.split.test)
         with self.timings.of("scoring"):
             score = score_events(references, predictions, rules) if references else None
             stages = {
@@ -240,7 +263,7 @@ class _Runner:
             folds=trained.folds.model_copy(update={"test": self.split.test}),
             precision=self.hardware.precision,
             weights_from=Origin(data=trained.data, split=trained.split) if self.job.weights else None,
-            environment=describe_environment(self.hardware, self.job.system.code),
+            environment=describe_environment(self.hardware, self.identity.code),
             speed=speed,
             classes=self.dataset.classes,
             timings=self.timings,

@@ -70,7 +70,7 @@ def measure(
         return timed(lambda: model.outputs(source), hardware, effort)
 
     def from_waveform(frames: int, effort: Effort) -> list[float]:
-        return timed(lambda: model.predict(noise[: frames * FRAME_SAMPLES], gain_db=0), hardware, effort)
+        return timed(lambda: model.predict(noise[: frames * FRAME_SAMPLES], gain_db=0, check=False), hardware, effort)
 
     return Speed(
         gflops=gflops(Model.untrained(stages, model.classes, CPU)),

@@ -12,11 +12,11 @@ from seldbench.engine.hardware import choose_hardware
 from seldbench.engine.identity import Identity
 from seldbench.engine.jobs import Job, Request, plan
 from seldbench.engine.processes import in_own_process
-from seldbench.engine.runs import open_data, run_jobs, say_reused
+from seldbench.engine.runs import finished_run, open_data, run_jobs, say_reused
 from seldbench.errors import InputError
 from seldbench.paths import exists
 from seldbench.progress import say
-from seldbench.results.record import Run, read_run
+from seldbench.results.record import Run
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def gathered(tasks: Sequence[Task], outcomes: Sequence[Path | str]) -> list[Run]
     if faults := [f"{task}: {each}" for task, each in zip(tasks, outcomes, strict=True) if isinstance(each, str)]:
         summary = f"{len(faults)} of {len(tasks)} runs failed. The same command does only what is left."
         raise InputError("\n".join([summary, *faults]))
-    return [read_run(Path(folder)) for folder in outcomes]
+    return [finished_run(Path(folder)) for folder in outcomes]
 
 
 def spread(tasks: Sequence[Task], jobs: Sequence[Job], devices: Sequence[str | None]) -> list[Run]:

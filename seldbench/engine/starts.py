@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from torch import Tensor
 
+from seldbench.data.leaks import Heard
 from seldbench.engine.checkpoints import read_checkpoint
 from seldbench.engine.jobs import Job
 from seldbench.engine.stage_model import StageModel
@@ -22,7 +23,7 @@ class Start:
     tensors: dict[str, dict[str, Tensor]] = field(default_factory=dict)
     digests: dict[str, str] = field(default_factory=dict)
     has_other_classes: bool = False
-    heard: tuple[str, ...] = ()
+    heard: Heard = field(default_factory=Heard)
     started_from: tuple[str, ...] = ()
     outside_data: tuple[str, ...] = ()
     augmentation: tuple[str, ...] | None = ()
@@ -59,11 +60,11 @@ def read_start(job: Job, data: Data, classes: tuple[str, ...]) -> Start:
             stage_name, _, rest = name.partition(".")
             start.tensors.setdefault(stage_name, {})[rest] = values
         start.digests = dict.fromkeys(start.tensors, file_digest(job.init))
-        start.has_other_classes, start.heard = provenance.classes != classes, provenance.heard
+        start.has_other_classes, start.heard = provenance.classes != classes, provenance.memory
         # The seed is left out, so that runs which each go on from their own seed make one row.
         kind = digest(before.settings, before.data.training_fingerprint)[:8]
         start.started_from = (*before.started_from, f"run {kind} on {before.data.name}")
-        is_outside = before.data.training_fingerprint != data.training_fingerprint
+        is_outside = not before.data.trained_as(data)
         start.outside_data = before.outside_data + (f"{before.data.name}, {before.split} split",) * is_outside
         start.augmentation = before.augmentation
     return start

@@ -11,18 +11,24 @@ from safetensors.torch import load_file
 from safetensors.torch import save as serialised
 from torch import Tensor, nn
 
+from seldbench.data.leaks import Heard
+from seldbench.data.profiles import Profile
 from seldbench.engine.hardware import Hardware, choose_hardware
+from seldbench.engine.listening import Peaks
 from seldbench.engine.memory import keep_freed_memory
 from seldbench.engine.model import Model
+from seldbench.engine.probes import Probes, behaves_as_stored
 from seldbench.errors import InputError
 from seldbench.paths import is_file, is_folder, refuse_unreadable
 from seldbench.results.record import WEIGHTS_FILE, Stored, Training, parse
 from seldbench.storage import digest
 from seldbench.systems import registry
+from seldbench.systems.loading import blamed_on
 from seldbench.systems.overrides import override
 from seldbench.systems.system import Stage, System
 
 _METADATA_KEY, _CHECKSUM_KEY = "seldbench", "checksum"
+_CHANGED = "If the code has changed since, use the version that it was trained with, or train it again."
 
 
 class Provenance(Stored):
@@ -30,7 +36,14 @@ class Provenance(Stored):
     training: Training
     classes: tuple[str, ...]
     heard: tuple[str, ...]  # the marks of every clip that the weights were trained or selected on
-    peaks: tuple[float, float, float] | None = None  # the least, median and greatest among the training clips
+    landmarks: tuple[str, ...] = ()  # of each such clip's sound
+    peaks: Peaks | None = None
+    profile: Profile = Profile()  # of the training audio
+    probes: Probes = ()
+
+    @property
+    def memory(self) -> Heard:
+        return Heard(self.heard, self.landmarks)
 
 
 def save(module: nn.Module, facts: Stored, path: Path) -> None:
@@ -107,9 +120,13 @@ def stored_stages(path: Path, system: System) -> tuple[Stage, ...]:
 def read_model(path: Path, system: System, hardware: Hardware) -> Model:
     provenance = read_provenance(path)
     model = Model.untrained(stored_stages(path, system), provenance.classes, hardware)
-    model.peaks = provenance.peaks
+    model.peaks, model.profile = provenance.peaks, provenance.profile
     try:
         model.load_state_dict(read_tensors(path))
     except RuntimeError as error:
-        raise InputError(f"{path} does not fit the {system.name} network that it describes. Restore it.") from error
+        raise InputError(f"{path} does not fit the {system.name} network that it describes. {_CHANGED}") from error
+    with blamed_on(system.name):
+        is_unchanged = behaves_as_stored(model, provenance.probes)
+    if not is_unchanged:
+        raise InputError(f"{path} gives other outputs in today's {system.name} than when it was saved. {_CHANGED}")
     return model.eval()

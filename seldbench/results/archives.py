@@ -11,7 +11,7 @@ from pathlib import Path
 
 from seldbench.errors import InputError, some_of
 from seldbench.events import Events
-from seldbench.layouts import events_text, read_events
+from seldbench.layouts import events_text, read_written
 from seldbench.paths import is_file
 
 _MAX_BYTES = 256 * 2**20
@@ -27,7 +27,7 @@ def write_archive(path: Path, recordings: Mapping[str, Events]) -> None:
 def read_archive(path: Path, classes: int) -> dict[str, Events]:
     with _opened(path) as archive:
         names = archive.namelist()
-        events = read_events([zipfile.Path(archive, name) for name in names], classes)
+        events = read_written([zipfile.Path(archive, name) for name in names], classes)
     return {name.removesuffix(".csv"): each for name, each in zip(names, events, strict=True)}
 
 

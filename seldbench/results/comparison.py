@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from statistics import fmean, stdev
 
-from seldbench.data import official
+from seldbench import official
 from seldbench.results.published import published_rivals
-from seldbench.results.record import Record, Training
+from seldbench.results.record import Record, Training, linked
 from seldbench.results.rows import Ablation, Group, Row, ranked
 from seldbench.results.speeds import typical_speed
 from seldbench.scoring.scores import METRICS
@@ -18,9 +18,12 @@ from seldbench.storage import digest
 def compare(records: Iterable[Record], unverified: Sequence[Record] = ()) -> list[Group]:
     """`unverified` are those among the records that are to be marked so."""
     groups: dict[tuple[object, ...], list[Record]] = defaultdict(list)
-    for record in records:
+    records = list(records)
+    marked = []
+    for given, record in zip(records, linked(records), strict=True):
         groups[contest(record)].append(record)
-    return [_group(members, unverified) for members in groups.values()]
+        marked += [record] * (given in unverified)
+    return [_group(members, marked) for members in groups.values()]
 
 
 def contest(record: Record) -> tuple[object, ...]:
@@ -31,7 +34,7 @@ def contest(record: Record) -> tuple[object, ...]:
 
 def contestant(record: Record) -> tuple[str, ...]:
     """Equal for runs of one contest that differ in nothing but the seed."""
-    facts = set(Training.model_fields) - {"seed", "data", "changed"}
+    facts = set(Training.model_fields) - {"seed", "data", "changed", "dropped_labels"}
     return record.system, digest(record.model_dump(include=facts)), *circumstances(record)
 
 
@@ -163,6 +166,12 @@ def changes(record: Record) -> tuple[str, ...]:
 
 def _elsewhere(record: Record) -> str | None:
     origin = record.weights_from
-    if origin is None or record.data.official or origin.data.fingerprint == record.data.fingerprint:
+    data = record.data
+    if (
+        origin is None
+        or data.official
+        or origin.data.fingerprint == data.fingerprint
+        or origin.data.files == data.files
+    ):
         return None
     return f"{origin.data.name} ({origin.data.fingerprint}), {origin.split} split"

@@ -33,5 +33,11 @@ def render_inspection(report: Mapping[str, Any]) -> str:
         )
     if report["agreement"] is not None:
         sections.append(f"The mean cosine between heard and labelled direction is {report['agreement']:.2f}.")
-    faults = [f"FAULT: {plain_text(fault)}" for fault in report["faults"]]
-    return "\n\n".join([*sections, "\n".join(faults) or "No fault found."])
+    sections += map(plain_text, report["notes"])
+    verdicts = [f"FAULT: {plain_text(fault)}" for fault in report["faults"]]
+    if not report["judged"]:
+        verdicts.append(
+            "The sound field was not judged: that takes about 40 s of labelled sound."
+            + " The other checks passed." * (not verdicts)
+        )
+    return "\n\n".join([*sections, "\n".join(verdicts) or "No fault found."])

@@ -1,7 +1,7 @@
 """How metrics and users' text are written in tables."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 # The heading of each metric, and the format of its values.
 _STYLES = {
@@ -36,6 +36,14 @@ def shown_span(metric: str, interval: Sequence[float] | None) -> str:
 
 def marked_name(system: str, fidelity: str) -> str:
     return system + " (a reconstruction)" * (fidelity == "reconstruction")
+
+
+def dropped_label_notes(shares: Mapping[str, float]) -> list[str]:
+    causes = {
+        "sources": "its output format cannot hold {} of the training labels' rows, where too many sources overlap.",
+        "distances": "{} of the training labels' rows have a distance, which its output format cannot hold.",
+    }
+    return [text.format(f"{100 * shares[name]:.3g}%") for name, text in causes.items() if name in shares]
 
 
 def plain_text(text: str) -> str:

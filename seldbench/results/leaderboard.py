@@ -11,6 +11,7 @@ from seldbench.results.display import markdown_text
 from seldbench.results.generated import MARK, write_generated
 from seldbench.results.pages import Section, page
 from seldbench.results.published import published_groups
+from seldbench.results.record import linked
 from seldbench.results.rendering import markdown, sheets_of
 from seldbench.results.verification import KEPT_REFERENCES, SUBMISSIONS, Verdict
 
@@ -50,7 +51,8 @@ def _pages(root: Path, verdicts: Sequence[Verdict]) -> dict[Path, str]:
 def _sections(verdicts: Sequence[Verdict]) -> list[Section]:
     entries = [(verdict, verdict.record) for verdict in verdicts if verdict.record]
     groups = compare([record for _, record in entries], [record for each, record in entries if not each.is_public])
-    by_data = {record.data.fingerprint: verdict for verdict, record in entries}
+    records = linked(record for _, record in entries)
+    by_data = {record.data.fingerprint: verdict for (verdict, _), record in zip(entries, records, strict=True)}
     built_in = {fingerprint for fingerprint, verdict in by_data.items() if verdict.is_built_in}
     groups.sort(key=lambda group: (group.fingerprint not in built_in, group.caption()))
     sections = [
@@ -70,6 +72,8 @@ def _sections(verdicts: Sequence[Verdict]) -> list[Section]:
 def _access(verdict: Verdict) -> str:
     if verdict.is_built_in:
         return "seldbench simulates this data itself, so anyone can repeat these runs and enter their own."
+    if verdict.has_built_in_labels:
+        return "This is not the built-in set: it has that set's test labels, but other audio or other training clips."
     kept = f" Its test labels are kept in {SUBMISSIONS}/{KEPT_REFERENCES}, so anyone can verify the scores."
     return "This data's audio does not ship with seldbench." + kept * verdict.is_public
 

@@ -3,12 +3,12 @@
 import csv
 from importlib.resources import files
 
-from seldbench.data import official
-from seldbench.data.splits import SPLITS
+from seldbench import official
 from seldbench.results.rows import PUBLISHED, Group, Row, ranked
 from seldbench.scoring.formulas import seld_score
 from seldbench.scoring.protocols import choose_rules
 from seldbench.scoring.scores import METRICS
+from seldbench.splits import SPLITS
 
 _SIGNATURE = choose_rules().signature
 _UNSTATED = "?"

@@ -10,16 +10,16 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
-from seldbench.data import official
+from seldbench import official
 from seldbench.data.clips import labels_fingerprint
 from seldbench.data.dataset import Dataset
-from seldbench.data.splits import Split
 from seldbench.errors import InputError, some_of
 from seldbench.paths import is_file, visible_folders
 from seldbench.progress import say
 from seldbench.scoring.matching import Counts
 from seldbench.scoring.protocols import Rules, rules_of
 from seldbench.scoring.scores import METRICS, Score
+from seldbench.splits import Split
 from seldbench.storage import digest
 
 RECORD_FILE = "result.json"
@@ -62,14 +62,20 @@ class Data(Stored):
     training_fingerprint: str  # of the clips that trained and selected the weights
     fingerprint: str  # of those and the test clips
     test_labels: str  # the fingerprint of the references alone
+    # Of the audio's very bytes, where the two above are of its sound. Without these, those are of the bytes.
+    training_file_fingerprint: str | None = None
+    file_fingerprint: str | None = None
 
     @classmethod
     def of(cls, dataset: Dataset, split: Split, trained_on: Data | None = None) -> Self:
         """`trained_on` stands in for the training and validation folds, when stored weights are tested."""
         if trained_on:
-            learnt, is_official = trained_on.training_fingerprint, trained_on.official
+            learnt, files, is_official = trained_on.training_fingerprint, trained_on.training_files, trained_on.official
         else:
-            learnt = digest(dataset.fingerprint(split.train), dataset.fingerprint(split.validation))
+            learnt, files = (
+                digest(each(split.train), each(split.validation))
+                for each in (dataset.fingerprint, dataset.file_fingerprint)
+            )
             is_official = dataset.is_official(split.train + split.validation)
         return cls(
             name=dataset.name,
@@ -78,6 +84,8 @@ class Data(Stored):
             training_fingerprint=learnt,
             fingerprint=digest(learnt, dataset.fingerprint(split.test)),
             test_labels=labels_fingerprint(dataset.labels(split.test)),
+            training_file_fingerprint=files,
+            file_fingerprint=digest(files, dataset.file_fingerprint(split.test)),
         )
 
     @classmethod
@@ -87,8 +95,19 @@ class Data(Stored):
         return cls(name=official.NAME, simulated=False, official=True, **fingerprints)
 
     @property
+    def training_files(self) -> str:
+        return self.training_file_fingerprint or self.training_fingerprint
+
+    @property
+    def files(self) -> str:
+        return self.file_fingerprint or self.fingerprint
+
+    def trained_as(self, other: Data) -> bool:
+        return self.training_fingerprint == other.training_fingerprint or self.training_files == other.training_files
+
+    @property
     def identity(self) -> tuple[str, ...]:
-        """Equal for data on which scores may be compared."""
+        """Among records that are `linked`, equal for data on which scores may be compared."""
         return (self.test_labels,) if self.official else (self.test_labels, self.fingerprint)
 
 
@@ -116,6 +135,8 @@ class Training(Stored):
     outside_data: tuple[str, ...] = ()
     started_from: tuple[str, ...] = ()  # weights other than the system's own starting point
     ensemble: bool = False
+    # The shares of the training labels that the output format cannot hold: of their "sources" and "distances".
+    dropped_labels: dict[str, float] = {}
     parameters: int | None
 
 
@@ -126,7 +147,7 @@ class Environment(Stored):
     processes: int = 1
     platform: str
     versions: dict[str, str]
-    code: str  # a digest of seldbench's source, which tells apart checkouts of one version
+    code: str  # a digest of the code that can change the result
 
     def listed_versions(self) -> str:
         return ", ".join(f"{name} {version}" for name, version in self.versions.items())
@@ -205,6 +226,19 @@ class Record(Training):
         return {
             counter: np.array([row[counter] for row in rows]).reshape(len(rows), -1) for counter in next(iter(rows))
         }
+
+
+def linked(records: Iterable[Record]) -> list[Record]:
+    """With one fingerprint for all that were made of the same files. Released records have only that of the bytes."""
+    records = list(records)
+    data = sorted(
+        (record.data for record in records), key=lambda each: (each.fingerprint != each.files, each.fingerprint)
+    )
+    by_files = {each.files: each.fingerprint for each in data}
+    return [
+        record.model_copy(update={"data": record.data.model_copy(update={"fingerprint": by_files[record.data.files]})})
+        for record in records
+    ]
 
 
 def figures_of(score: Score | None) -> dict[str, Any]:

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from seldbench.errors import InputError, some_of, unknown_name
-from seldbench.results.comparison import circumstances, distinct, mean_metrics, spread
+from seldbench.results.comparison import circumstances, contestant, distinct, mean_metrics, spread
 from seldbench.results.display import heading, marked_name, shown
-from seldbench.results.record import Record, find_runs
+from seldbench.results.record import Record, find_runs, linked
 from seldbench.results.sheets import Cell, Sheet
 from seldbench.scoring.scores import HIGHER_IS_BETTER, METRICS
-from seldbench.storage import digest
 
 DEFAULT_TOLERANCE = 0.01
 _RANGES = dict.fromkeys(METRICS, 1) | {"LE": 180}
@@ -58,8 +57,8 @@ class Check:
 
 def check(run: Path, against: Path, tolerances: Sequence[str] = (), deviations: float | None = None) -> Check:
     runs, baseline = _seeds(run), _seeds(against)
-    for record in (*runs, *baseline):
-        first = baseline[0]
+    first, *others = linked([*baseline, *runs])
+    for record in others:
         for name, is_same in {
             "split": record.split == first.split,
             "data": record.data.identity == first.data.identity,
@@ -81,9 +80,16 @@ def check(run: Path, against: Path, tolerances: Sequence[str] = (), deviations: 
 
 def _seeds(path: Path) -> list[Record]:
     runs = find_runs([path])
-    if len({digest(run.record.system, run.record.settings, run.record.audio) for run in runs}) > 1:
-        names = some_of(run.folder.name for run in runs)
-        raise InputError(f"{path} holds different systems or settings: {names}. Give one of them.")
+    kinds = {
+        "systems or settings": lambda record: contestant(record)[:2],
+        "versions of the code": lambda record: record.environment and record.environment.code,
+    }
+    for kind, of_record in kinds.items():
+        if len(differing := {of_record(run.record): run.folder.name for run in runs}) > 1:
+            raise InputError(
+                f"{path} holds different {kind}, whose mean would be neither's score: {some_of(differing.values())}. "
+                "Give the runs of one."
+            )
     return distinct(run.record for run in runs)
 
 

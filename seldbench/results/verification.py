@@ -2,23 +2,24 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import astuple, dataclass
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from seldbench.data import official
+from seldbench import official
 from seldbench.data.catalogue import Catalogue
 from seldbench.data.clips import labels_fingerprint
-from seldbench.data.splits import SPLITS
 from seldbench.errors import InputError
-from seldbench.events import Events
+from seldbench.events import MAX_FRAMES, Events
 from seldbench.paths import is_folder, visible
 from seldbench.results.archives import read_archive
 from seldbench.results.entries import Entry, read_entry
 from seldbench.results.record import Record, figures_of
 from seldbench.scoring.scores import Score, score_events
 from seldbench.scoring.uncertainty import summed
+from seldbench.splits import SPLITS
+from seldbench.storage import digest
 
 SUBMISSIONS = "submissions"
 KEPT_REFERENCES = "references"
@@ -86,7 +87,8 @@ class Verdict:
     record: Record | None = None
     is_rescored: bool = False
     is_public: bool = False  # whether anyone can score it again, with no data of their own
-    is_built_in: bool = False
+    has_built_in_labels: bool = False
+    is_built_in: bool = False  # with its audio and training clips too
     fault: str | None = None
 
 
@@ -100,7 +102,7 @@ def check_figures(entry: Entry, labels: Labels | None) -> None:
     """Without labels, only that the metrics follow from the counts."""
     record = entry.record
     # Options such as a shorter length would otherwise make a table of their own, in which any entry could lead.
-    if record.rules.frames:
+    if record.rules.frames not in (None, MAX_FRAMES):
         raise InputError(f"Its protocol is {record.signature}, but an entry is scored on whole recordings.")
     if labels is None:
         _check_stored(record, {"metrics": record.rules.metrics(summed(record.counts()))}, "counts")
@@ -132,8 +134,17 @@ def _verdict(folder: Path, references: References) -> Verdict:
             raise InputError("Its record, predictions or name changed after it was submitted. Restore them.")
     except InputError as error:
         return Verdict(folder, fault=str(error))
-    is_built_in = references.built_in(entry.record) is not None
-    return Verdict(folder, entry.record, labels is not None, public is not None, is_built_in)
+    record, has_labels = entry.record, references.built_in(entry.record) is not None
+    is_built_in = has_labels and record.data.fingerprint == _built_in_fingerprint(record.split)
+    return Verdict(folder, record, labels is not None, public is not None, has_labels, is_built_in)
+
+
+@cache
+def _built_in_fingerprint(split: str) -> str:
+    from seldbench.data.simulation.corpus import BUILT_IN  # brings in scipy
+
+    train, validation, test = map(BUILT_IN.fingerprint, astuple(SPLITS[split]))
+    return digest(digest(train, validation), test)
 
 
 def _mismatches(stored: Any, actual: Any, where: str = "") -> Iterator[tuple[str, Any, Any]]:

@@ -4,6 +4,7 @@ import numpy as np
 
 from seldbench.errors import InputError
 from seldbench.geometry import angle_between, angle_between_vectors
+from seldbench.label_rows import MOST_METRES
 from seldbench.scoring.matching import Counts, Matching
 from seldbench.scoring.pairing import MAX_SOURCES, run_starts
 
@@ -59,9 +60,14 @@ def count_2024(matching: Matching) -> Counts:
     assert metres is not None
     true, guessed = centimetres[pairs.reference_row] / 100, metres[pairs.predicted_row]
     if len(true) and 0 < _IMPLAUSIBLE_DISTANCE_RATIO * np.median(true) < np.median(guessed):
+        is_far = np.median(guessed) > MOST_METRES
+        remedies = ["--ref-distance-unit m"] * bool(not is_far or np.median(true) < MOST_METRES / 100)
+        remedies += ["--pred-distance-unit cm"] * bool(is_far)
         raise InputError(
             f"The median distance is {np.median(true):.3g} m in the references and {np.median(guessed):.3g} m in the "
-            "predictions. Under dcase2024, write references in centimetres and predictions in metres."
+            "predictions. Under dcase2024, references are in centimetres and predictions in metres. Give "
+            + " and ".join(remedies)
+            + ", or put the unit in the header, as in distance_m."
         )
     distance = np.abs(true - guessed)
     relative = distance / (true + EPSILON)

@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 from seldbench.errors import InputError
 from seldbench.events import Events
 from seldbench.geometry import Floats
-from seldbench.scoring.inputs import Recording, checked_events
+from seldbench.label_rows import Reading
+from seldbench.scoring.inputs import Recording, checked_references
 from seldbench.scoring.protocols import MAX_CLASSES
 
 STEP = 5
@@ -42,7 +43,7 @@ def direction_precision(
     19 (-45° to 45°).
     """
     numbered = {f"#{index}": each for index, each in enumerate(references)}
-    recordings = checked_events(numbered, "reference", MAX_CLASSES, ref_format, needs_distance=False)
+    recordings = checked_references(numbered, Reading(MAX_CLASSES, layout=ref_format))
     if not any(map(len, recordings.values())):
         raise InputError("The references hold no events, so there is no precision. Check them.")
     precisions = {}

@@ -15,8 +15,9 @@ from seldbench.events import MAX_FRAMES, Events
 from seldbench.geometry import Floats, Integers
 from seldbench.scoring.pairing import AngleFormula, Groups, Pairs, pair, run_starts
 
-# Each counter by recording and class. S, D and I belong to no class, and have a class axis of length one.
+# Each counter by recording and class.
 Counts = dict[str, Floats]
+CLASSLESS = ("S", "D", "I")  # whose class axis has length one
 
 
 class Matching:
@@ -55,7 +56,7 @@ class Matching:
         starts = run_starts(segment)
         missed, invented = (np.add.reduceat(faults.astype(np.float64), starts) for faults in (misses, false_alarms))
         swapped = np.minimum(missed, invented)
-        for name, values in {"S": swapped, "D": missed - swapped, "I": invented - swapped}.items():
+        for name, values in zip(CLASSLESS, (swapped, missed - swapped, invented - swapped), strict=True):
             counts[name] = np.bincount(recording[starts], values, self._recordings)[:, None]
         return {name: values.astype(np.float64) for name, values in counts.items()}
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from seldbench.events import FRAMES_PER_SECOND, Events
+from seldbench.geometry import Integers
 from seldbench.scoring.counting import count_detection
-from seldbench.scoring.matching import Counts, Matching
-from seldbench.scoring.protocols import Rules
+from seldbench.scoring.matching import CLASSLESS, Counts, Matching
+from seldbench.scoring.protocols import Rules, pooled
 
 # Enough to spread NumPy's cost for each call, and few enough to stay in the processor's cache.
 _ROWS_AT_ONCE = 1 << 16
@@ -16,8 +17,9 @@ _ROWS_AT_ONCE = 1 << 16
 
 @dataclass(frozen=True, eq=False)
 class Tally:
-    counts: Counts
-    detection: Counts
+    labels: Integers  # the classes that either side has. Of many classes, a recording has few.
+    counts: Counts  # of those classes
+    detection: Counts  # pooled
     overlap: int  # the most reference rows in one frame
     unscored_references: int
     unscored_predictions: int
@@ -25,7 +27,7 @@ class Tally:
 
 def tally(rules: Rules, references: Mapping[str, Events], predictions: Mapping[str, Events]) -> dict[str, Tally]:
     tallies = {}
-    for names in _batches(references, predictions):
+    for names in _batches(references, predictions, rules.classes):
         limits = [
             rules.frames or rules.protocol.scored_frames(int(references[name].frame.max(initial=0))) for name in names
         ]
@@ -37,10 +39,13 @@ def tally(rules: Rules, references: Mapping[str, Events], predictions: Mapping[s
         counts = rules.protocol.count(matching)
         if matching.segment_frames != FRAMES_PER_SECOND:
             matching = Matching(heard, said, rules.classes, FRAMES_PER_SECOND)
-        detection = count_detection(matching)
+        present = count_detection(matching)
+        detection, is_present = pooled(present), present["N_ref"] + present["N_sys"] > 0
         for index, name in enumerate(names):
+            labels = np.flatnonzero(is_present[index])
             tallies[name] = Tally(
-                counts={counter: values[index] for counter, values in counts.items()},
+                labels=labels,
+                counts={key: values[index, [0] if key in CLASSLESS else labels] for key, values in counts.items()},
                 detection={counter: values[index] for counter, values in detection.items()},
                 overlap=int(np.unique_counts(heard[index].frame).counts.max(initial=0)),
                 unscored_references=len(references[name]) - len(heard[index]),
@@ -53,11 +58,11 @@ def _before(events: Events, limit: int) -> Events:
     return events if events.frame.max(initial=0) < limit else events[events.frame < limit]
 
 
-def _batches(references: Mapping[str, Events], predictions: Mapping[str, Events]) -> Iterator[list[str]]:
+def _batches(references: Mapping[str, Events], predictions: Mapping[str, Events], classes: int) -> Iterator[list[str]]:
     names, rows = [], 0
     for name in references:
         names.append(name)
-        rows += len(references[name]) + len(predictions[name])
+        rows += len(references[name]) + len(predictions[name]) + classes
         if rows >= _ROWS_AT_ONCE:
             yield names
             names, rows = [], 0

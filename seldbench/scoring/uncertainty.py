@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -22,6 +23,16 @@ Intervals = dict[str, tuple[float, float] | None]
 def summed(counts: Counts) -> Counts:
     """Over the recordings. Sorting first makes the last bit independent of their order."""
     return {name: np.sort(values, axis=0).sum(axis=0) for name, values in counts.items()}
+
+
+def in_parts(statistic: Statistic, counts: Counts) -> Metrics:
+    """Of each recording, a few at a time, since a formula makes many arrays of the counts' size."""
+    recordings, classes = counts["N_ref"].shape
+    step = max(1, _WEIGHTS_AT_ONCE // classes)
+    parts = [
+        statistic({key: each[at : at + step] for key, each in counts.items()}) for at in range(0, recordings, step)
+    ]
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 @dataclass(frozen=True)
@@ -65,10 +76,11 @@ def estimates(statistic: Statistic, runs: Sequence[Counts]) -> dict[str, Estimat
     _size(runs[0])
     totals = [summed(counts) for counts in runs]
     wholes = [statistic(total) for total in totals]
-    left_out = [
-        statistic({name: total[name] - values for name, values in counts.items()})
-        for total, counts in zip(totals, runs, strict=True)
-    ]
+
+    def without(total: Counts, part: Counts) -> Metrics:
+        return statistic({name: total[name] - values for name, values in part.items()})
+
+    left_out = [in_parts(partial(without, total), counts) for total, counts in zip(totals, runs, strict=True)]
     found = {}
     for name in wholes[0]:
         values = np.array([whole[name] for whole in wholes])

@@ -1,25 +1,24 @@
 """Importing systems, whose code may be anyone's and may be broken."""
 
-import ast
 import importlib.util
 import sys
-import sysconfig
-import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from importlib.metadata import EntryPoint
 from pathlib import Path
 from types import ModuleType
 
-from seldbench.errors import InputError, unknown_name
+from seldbench.errors import PLUGIN_FILES, InputError, failure, unknown_name
 from seldbench.paths import is_file
 from seldbench.storage import digest, file_digest
+from seldbench.systems.code_digest import digest_of, plugin_digest
+from seldbench.systems.sources import is_library, plugin_files
 from seldbench.systems.system import System
 
-_PACKAGE = Path(__file__).parents[1]
-_LIBRARIES = [_PACKAGE, *(Path(sysconfig.get_path(kind)) for kind in ("stdlib", "purelib", "platlib"))]
+# Each of the plugins' modules as it was last seen, if it had been imported, with its file's digest then.
+_SEEN: dict[Path, tuple[ModuleType | None, str]] = {}
 
 
 def from_entry_point(entry: EntryPoint) -> System:
@@ -52,11 +51,11 @@ def blamed_on(source: str) -> Iterator[None]:
     except InputError as error:
         raise InputError(f"{source}: {error}") from error
     except (Exception, SystemExit) as error:
-        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename).is_file()]
-        own = [frame for frame in frames if not _is_library(Path(frame.filename))]
-        place = f" at {own[-1].filename}, line {own[-1].lineno}" if own else ""
-        cause = " ".join(str(error).split())[:300]
-        raise InputError(f"{source} failed{place} with {type(error).__name__}: {cause}") from error
+        raise failure(source, error, _is_plugin) from error
+
+
+def _is_plugin(file: str) -> bool:
+    return file in PLUGIN_FILES or (is_file(Path(file)) and not is_library(Path(file)))
 
 
 @cache
@@ -76,39 +75,13 @@ def _checked(found: object, module: ModuleType, source: str) -> System:
     if not isinstance(found, System):
         raise InputError(f"{source} is not a system. Make one with seldbench.systems.plugin.system.")
     if module.__name__.startswith("seldbench."):
-        return found
-    modules = _own_modules(module, set())
-    if edited := [each.__file__ for each in modules if _as_imported(each) != file_digest(Path(str(each.__file__)))]:
-        raise InputError(f"{edited[0]} has changed since Python imported it. Restart Python to run {source}.")
-    return replace(found, code=digest(sorted(map(_as_imported, modules))))
-
-
-@cache
-def _as_imported(module: ModuleType) -> str:
-    return file_digest(Path(str(module.__file__)))
-
-
-def _own_modules(module: ModuleType, found: set[ModuleType]) -> set[ModuleType]:
-    """A plugin's module and those of its author's that it imports, so that an edit to any makes a new run."""
-    found.add(module)
-    path, package = Path(str(module.__file__)), module.__name__.partition(".")[0]
-    for name in _imports(module, path) if path.suffix == ".py" else ():
-        file = getattr(sys.modules.get(name), "__file__", None)
-        is_own = file and is_file(Path(file)) and (name.partition(".")[0] == package or not _is_library(Path(file)))
-        if is_own and sys.modules[name] not in found:
-            _own_modules(sys.modules[name], found)
-    return found
-
-
-def _imports(module: ModuleType, path: Path) -> Iterator[str]:
-    for node in ast.walk(ast.parse(path.read_bytes())):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            with suppress(ImportError):
-                base = importlib.util.resolve_name("." * node.level + (node.module or ""), module.__package__)
-                yield from (base, *(f"{base}.{alias.name}" for alias in node.names))
-
-
-def _is_library(path: Path) -> bool:
-    return "site-packages" in path.parts or any(path.is_relative_to(folder) for folder in _LIBRARIES)
+        return replace(found, code=digest_of(module))
+    files = plugin_files(module.__name__)
+    for name, path in files.items():
+        running, content = sys.modules.get(name), file_digest(path)
+        module_before, content_before = _SEEN.get(path, (None, content))
+        if running and module_before in (None, running) and content != content_before:
+            raise InputError(f"{path} has changed since Python imported it. Restart Python to run {source}.")
+        _SEEN[path] = running, content
+        PLUGIN_FILES.add(str(path))
+    return replace(found, code=plugin_digest(files))

@@ -11,6 +11,7 @@ from seldbench.errors import InputError, unknown_name
 from seldbench.systems.system import Stage
 
 _SECTIONS = ("input", "earlier", "network", "output", "augmentation", "recipe")
+_WRONG_SHAPES = ("missing", "too_long", "too_short", "tuple_type")
 
 
 def describe(stages: Sequence[Stage]) -> dict[str, Any]:
@@ -76,5 +77,11 @@ def _changed(stage: Stage, resolved: Mapping[str, Any]) -> Stage:
             fault = error.errors()[0]
             blamed = [name for name in changes if name in fault["loc"]] or list(changes)
             given = ", ".join(f"{name}={changes[name]}" for name in blamed)
-            raise InputError(f"Cannot set {given}: {fault['msg'].removeprefix('Value error, ')}.") from error
+            cause = fault["msg"].removeprefix("Value error, ")
+            if fault["type"] in _WRONG_SHAPES and isinstance(
+                usual := settings.model_dump(mode="json").get(blamed[0]), list
+            ):
+                example = json.dumps(usual, separators=(",", ":"))[1:-1]
+                cause = f"it takes {len(usual)} values, as in {blamed[0]}={example}"
+            raise InputError(f"Cannot set {given}: {cause}.") from error
     return stage

@@ -95,7 +95,7 @@ class System:
     presets: Presets
     mic_presets: Presets = field(default_factory=dict)
     authors_weights: Renaming | None = None  # for checkpoints that the authors' code trained on the development set
-    code: str = ""  # a digest of a plugin's source, which the registry fills in
+    code: str = ""  # a digest of its module and all that this reaches, which the registry fills in
 
     @property
     def by_audio(self) -> dict[str, Presets]:

@@ -6,7 +6,7 @@ import soundfile
 
 from seldbench import InputError
 from seldbench.data.audio import read_audio
-from seldbench.data.splits import SPLITS
+from seldbench.splits import SPLITS
 from tests.support import open_folds
 
 AUDIO, LABELS = "foa_dev/fold1_room1_mix001_ov1.wav", "metadata_dev/fold1_room1_mix001_ov1.csv"

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from seldbench.data import official
+from seldbench import official
 from seldbench.layouts import read_events
 from tests.support import SHARED, needs_shared, open_folds
 

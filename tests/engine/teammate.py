@@ -4,7 +4,7 @@ import sys
 
 import torch
 
-from seldbench.data.editions import CLASSES
+from seldbench.editions import CLASSES
 from seldbench.engine.hardware import choose_hardware
 from seldbench.engine.model import Model
 from seldbench.engine.rehearsal import made_up_batch

@@ -6,7 +6,7 @@ import torch
 
 import seldbench
 from seldbench.data.audio import read_audio
-from seldbench.data.editions import CLASSES
+from seldbench.editions import CLASSES
 from seldbench.engine.contract import OneDevice
 from seldbench.engine.hardware import Hardware, _deterministic_cuda, choose_hardware
 from seldbench.engine.model import Model

@@ -6,7 +6,7 @@ import torch
 
 import seldbench
 from seldbench import InputError
-from seldbench.data.editions import CLASSES
+from seldbench.editions import CLASSES
 from seldbench.results.comparison import compare
 from seldbench.results.rendering import render
 from tests.support import BRIEF, predictions_of

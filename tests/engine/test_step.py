@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from seldbench import InputError
-from seldbench.data.editions import CLASSES
+from seldbench.editions import CLASSES
 from seldbench.engine import memory
 from seldbench.engine.batches import Chunks, one_ahead
 from seldbench.engine.hardware import CPU, choose_hardware

@@ -8,7 +8,7 @@ from torch import nn
 import seldbench
 from seldbench import InputError
 from seldbench.data.clips import Clip
-from seldbench.data.editions import CLASSES
+from seldbench.editions import CLASSES
 from seldbench.engine import training
 from seldbench.engine.batches import Chunks
 from seldbench.engine.feature_cache import cached_features

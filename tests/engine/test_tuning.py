@@ -6,7 +6,7 @@ import torch
 from hypothesis import given, settings, strategies
 from torch import nn
 
-from seldbench.data.editions import CLASSES
+from seldbench.editions import CLASSES
 from seldbench.engine.hardware import CPU
 from seldbench.engine.model import Model
 from seldbench.engine.rehearsal import made_up_batch

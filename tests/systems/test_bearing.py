@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from seldbench import InputError
 from seldbench.data.audio import read_audio
-from seldbench.data.editions import CLASSES
+from seldbench.editions import CLASSES
 from seldbench.engine.cost import gflops
 from seldbench.engine.hardware import CPU
 from seldbench.engine.model import Model

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from seldbench import InputError
-from seldbench.data.editions import CLASSES
+from seldbench.editions import CLASSES
 from seldbench.engine import cost
 from seldbench.engine.hardware import CPU
 from seldbench.engine.model import Model, parameter_count

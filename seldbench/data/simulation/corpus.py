@@ -18,19 +18,21 @@ from numpy.random import RandomState
 from seldbench.data.audio import CHANNELS, CLIP_FRAMES, FRAME_SAMPLES, SAMPLE_RATE, Samples
 from seldbench.data.catalogue import Catalogue, audio_folder, label_folder
 from seldbench.data.clips import label_digest
-from seldbench.data.dataset import SIMULATION_MANIFEST, Dataset, open_dataset
+from seldbench.data.dataset import Dataset, open_dataset
 from seldbench.data.description import DESCRIPTION_FILE
+from seldbench.data.manifest import MANIFEST_FILE, Manifest, manifest_lines
 from seldbench.data.simulation import scenes
 from seldbench.data.simulation.recordings import PARTS, Recordings, Shares, read_noise, read_response, read_sound
 from seldbench.data.simulation.rooms import MeasuredRoom, Room
 from seldbench.data.simulation.sounds import SOUNDS
 from seldbench.data.simulation.synthesis import fade
-from seldbench.data.splits import EVALUATION, Split
+from seldbench.data.sound import sketch_of
 from seldbench.errors import InputError
 from seldbench.events import Events
 from seldbench.layouts import write_events
 from seldbench.paths import exists, visible
 from seldbench.progress import progress
+from seldbench.splits import EVALUATION, Split
 from seldbench.storage import atomic, cache_folder, digest, file_digest, refuse_without_space, remove_abandoned
 
 # Raise this whenever the simulator's output changes: it keys the cache and the data's fingerprint.
@@ -102,6 +104,18 @@ class Corpus:
         bank = self.bank(fold)
         return {self.name(fold, clip): scenes.labels(self.plan(fold, clip, bank)) for clip in range(self.size(fold))}
 
+    def depicts(self, name: str) -> str:
+        return f"{self.key}/{name}"
+
+    def scene(self, fold: str, clip: int) -> str:
+        """Equal for clips that begin with the same sounds in the same places, whatever the corpus's sizes."""
+        return digest(_VERSION, self.seed, fold, clip, self.own_sounds and self.recordings and self.recordings.key)
+
+    def fingerprint(self, folds: Sequence[str]) -> str:
+        """As its data set's is, without rendering any clip."""
+        labels = (each for fold in sorted(folds) for each in sorted(self.labels(fold).items()))
+        return digest([(label_digest(name, events), self.depicts(name)) for name, events in labels])
+
     def size(self, fold: str) -> int:
         return self.eval_clips if self.eval_clips and fold == EVALUATION else self.clips
 
@@ -114,7 +128,7 @@ BUILT_IN = Corpus()
 
 def built_in_folder(audio: str = "foa") -> Path:
     """The built-in set, whose audio in each format is simulated on first use."""
-    folder = cache_folder() / "data" / BUILT_IN.key / audio / "built-in"
+    folder = cache_folder() / "simulated" / BUILT_IN.key / audio / "built-in"
     if not exists(folder):
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_suffix(".lock")):
@@ -137,7 +151,7 @@ def open_built_in(split: Split, audio: str, extras: Sequence[Path] = ()) -> Data
         raise InputError(f"{remedy} ({error})") from error
     folds = split.train + split.validation + split.test
     marks = [mark for clip in dataset.folds(folds) for mark in (clip.audio_digest, clip.label_digest)]
-    if len(marks) != 2 * len(folds) * BUILT_IN.clips or not dataset.depicted.keys() >= set(marks):
+    if len(marks) != 2 * len(folds) * BUILT_IN.clips or not Manifest(folder).entries.keys() >= set(marks):
         raise InputError(remedy)
     return dataset
 
@@ -176,7 +190,7 @@ def simulate(corpus: Corpus, root: Path, audio: str = "foa") -> None:
             for lines in pool.map(write, range(corpus.size(fold))):
                 manifest.append(lines)
                 bar.advance()
-    with (root / SIMULATION_MANIFEST).open("a", encoding="utf-8") as file:
+    with (root / MANIFEST_FILE).open("a", encoding="utf-8") as file:
         file.writelines(manifest)
 
 
@@ -192,6 +206,9 @@ def _write_clip(
     audio *= _PEAK / max(audio.max(), -audio.min())
     # Through memory, since libsndfile does not say that a disk is full.
     path, wav = audio_folder(root, fold, audio_format) / f"{name}.wav", io.BytesIO()
-    soundfile.write(wav, np.stack(list(audio.round().astype(np.int16)), axis=1), SAMPLE_RATE, format="WAV")
+    samples = np.stack(list(audio.round().astype(np.int16)), axis=1)
+    soundfile.write(wav, samples, SAMPLE_RATE, format="WAV")
     path.write_bytes(wav.getbuffer())
-    return f"{file_digest(path)} {corpus.key}/{name}\n{label_digest(name, labels)} labels of {name}\n"
+    sketch = sketch_of([samples * np.float32(2**-15)], audio_format)
+    scene = corpus.scene(fold, clip)
+    return manifest_lines(file_digest(path), corpus.depicts(name), scene, sketch, label_digest(name, labels))

@@ -10,16 +10,18 @@ from pathlib import Path
 import numpy as np
 from numpy.random import RandomState
 
-from seldbench.data.audio import AUDIO_SUFFIXES, CHANNELS, FRAME_SAMPLES, SAMPLE_RATE, Samples, label_frames, read_audio
-from seldbench.data.splits import EVALUATION
+from seldbench.data.audio import AUDIO_SUFFIXES, FRAME_SAMPLES, Samples, label_frames, read_audio
 from seldbench.errors import InputError, some_of
-from seldbench.paths import visible_files, visible_folders
+from seldbench.paths import plain_name, visible_files, visible_folders
+from seldbench.splits import EVALUATION
 from seldbench.storage import digest, file_digest
 
 # The part of the data that each fold's sources come from. The first groups go to the parts that need them most.
 PARTS = {"1": "test", "2": "validation", EVALUATION: "evaluation"} | dict.fromkeys("3456", "training")
 _DEALING = ("training", "test", "validation", "evaluation", "training", "training", "training")
 _LONGEST_SOUND, _LONGEST_RESPONSE, _LONGEST_NOISE = 30, 4, 120  # seconds
+_MOST_CANCELLED = 10
+_VERSION = 2  # of how the files are read, as a part of the key
 
 # The files of each part.
 Shares = dict[str, list[Path]]
@@ -44,7 +46,7 @@ def gather(
     sounds: Path | None, responses: Path | None, noise: Path | None, groups: Path | None, seed: int
 ) -> Recordings:
     """`sounds` has a folder for each class."""
-    classes = {folder.name: folder for folder in visible_folders(sounds)} if sounds else {}
+    classes = {plain_name(folder.name): folder for folder in visible_folders(sounds)} if sounds else {}
     folders = [*classes.values(), *filter(None, (responses, noise))]
     files = {folder: sorted(visible_files(folder, AUDIO_SUFFIXES)) for folder in folders}
     classes = {name: folder for name, folder in classes.items() if files[folder]}
@@ -64,6 +66,7 @@ def gather(
     if sounds and len({part for each in by_class.values() for part in each}) < len(set(_DEALING)):
         raise InputError(f"{sounds} needs a class with at least four separate sources, one for each part of the data.")
     key = digest(
+        _VERSION,
         list(classes),
         [{part: list(map(file_digest, paths)) for part, paths in shares[folder].items()} for folder in folders],
     )
@@ -72,27 +75,39 @@ def gather(
 
 def read_sound(path: Path) -> Samples:
     """Mono, in whole frames."""
-    sound = _audible(path, None, _LONGEST_SOUND).mean(1)
-    if not sound.any():
-        raise InputError(f"The channels of {path} cancel out. Save it as mono.")
+    channels = _audible(path, None, _LONGEST_SOUND)
+    sound, loudest = channels.mean(1), _loudest(channels)
+    if sound.std() < loudest.std() / _MOST_CANCELLED / channels.shape[1]:
+        sound = loudest
     sound = sound[np.flatnonzero(np.abs(sound) > np.abs(sound).max() / 100)[0] :]
     return np.pad(sound, (0, label_frames(len(sound)) * FRAME_SAMPLES - len(sound)))
 
 
 def read_response(path: Path) -> Samples:
-    return _audible(path, CHANNELS, _LONGEST_RESPONSE).T
+    response = _audible(path, "foa", _LONGEST_RESPONSE).T
+    if not response[0].any():
+        raise InputError(f"{path} has no sound on its first channel, W. Remove or replace it.")
+    return response
 
 
 def read_noise(path: Path) -> Samples:
-    noise = _audible(path, None, _LONGEST_NOISE)[:, 0]
+    channels = _audible(path, None, _LONGEST_NOISE)
+    loudest = _loudest(channels)
+    noise = channels[:, 0] if channels[:, 0].std() > loudest.std() / _MOST_CANCELLED else loudest
     return noise / max(np.sqrt(np.mean(noise**2)), np.float32(1e-30))
 
 
-def _audible(path: Path, channels: int | None, seconds: int) -> Samples:
-    samples = read_audio(path, channels)[: seconds * SAMPLE_RATE]
-    if not samples[:, 0].any():
+def _audible(path: Path, audio: str | None, seconds: int) -> Samples:
+    """Without any constant offset, which is no sound. The median is that of the pauses, where there are many."""
+    samples = read_audio(path, audio, seconds)
+    samples -= np.median(samples, axis=0)
+    if not samples.any():
         raise InputError(f"{path} is silent in its first {seconds} s. Remove or trim it.")
     return samples
+
+
+def _loudest(channels: Samples) -> Samples:
+    return channels[:, channels.std(0).argmax()]
 
 
 def _dealt(folder: Path, paths: Sequence[Path], named: dict[Path, str], parts: dict[str, str], seed: int) -> Shares:
@@ -101,7 +116,7 @@ def _dealt(folder: Path, paths: Sequence[Path], named: dict[Path, str], parts: d
     for path in paths:
         top = folder / path.relative_to(folder).parts[0]
         groups[named.get(path) or (file_digest(path) if top == path else f"{folder.name}/{top.name}")].append(path)
-    order = RandomState([seed, zlib.crc32(folder.name.encode())]).permutation(sorted(groups)).tolist()
+    order = RandomState([seed, zlib.crc32(plain_name(folder.name).encode())]).permutation(sorted(groups)).tolist()
     waiting = list(_DEALING) * len(order)
     for group in order:
         if group in parts:

@@ -73,7 +73,7 @@ def plan(rng: RandomState, bank: Bank, frames: int, tracks: int, find_pauses: bo
 
 def _pauses(sound: Samples) -> tuple[int, ...]:
     """Frames far below the loudest, except for gaps so short that they belong to the sound."""
-    power = (sound.reshape(-1, FRAME_SAMPLES) ** 2).mean(1)
+    power = sound.reshape(-1, FRAME_SAMPLES).var(1)
     loud = np.pad(power > power.max() * 10 ** (-_PAUSE_DB / 10), _LONGEST_GAP)
     return tuple(
         np.flatnonzero(~binary_closing(loud, np.ones(_LONGEST_GAP + 1, bool))[_LONGEST_GAP:-_LONGEST_GAP]).tolist()

@@ -26,7 +26,6 @@ class Features(Settings):
 
     audio: ClassVar[str] = "foa"
     channels: ClassVar[int]
-    version: ClassVar[int] = 1  # part of the cache key: raise it when `extract` changes its values
     is_exportable: ClassVar[bool] = True
     # What augmentation may do: so many of the first channels are levels in dB, and have frequency as their bands.
     level_channels: ClassVar[int] = 0

@@ -29,7 +29,6 @@ _PAIRS = list(combinations(range(CHANNELS), 2))
 
 
 class LogMel(MelFeatures):
-    version: ClassVar[int] = 2
     level_channels: ClassVar[int] = CHANNELS
 
     range_db: PositiveFloat | None = None  # levels are floored this far below each channel's peak

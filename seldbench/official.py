@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from importlib.resources import files
 
-from seldbench.data.splits import EVALUATION
 from seldbench.errors import some_of
 from seldbench.events import Events
 from seldbench.layouts import events_text
+from seldbench.splits import EVALUATION
 
 NAME = "TAU-NIGENS 2020"
 
@@ -17,6 +17,10 @@ NAME = "TAU-NIGENS 2020"
 def has_labels(labels: Mapping[str, Events], folds: Iterable[str]) -> bool:
     """Whether these are all the official labels of the folds. Our writer gives the official bytes, however saved."""
     return _matches(labels, folds, "label_md5", lambda events: _md5(events_text(events)))
+
+
+def is_label_file(name: str, events: Events) -> bool:
+    return _column("label_md5", [*"123456", EVALUATION]).get(name.lower()) == _md5(events_text(events))
 
 
 def has_audio(checksums: Mapping[str, str], folds: Iterable[str]) -> bool:
@@ -62,4 +66,4 @@ def _md5(text: str) -> str:
 
 @cache
 def _checksums() -> list[dict[str, str]]:
-    return list(csv.DictReader((files("seldbench.data") / "tau2020_checksums.csv").read_text("utf-8").splitlines()))
+    return list(csv.DictReader((files("seldbench") / "tau2020_checksums.csv").read_text("utf-8").splitlines()))

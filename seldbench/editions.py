@@ -1,9 +1,11 @@
 """The classes, splits and protocol of each DCASE data set."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import PurePath
 
-from seldbench.data.splits import SPLITS, Split, dcase_splits
+from seldbench.splits import SPLITS, Split, dcase_splits
 
 CLASSES = (
     "alarm",
@@ -44,6 +46,8 @@ class Edition:
     classes: tuple[str, ...]
     protocol: str
     splits: Mapping[str, Split]
+    paths: str = ""  # a pattern that the paths of its files have, and no other edition's
+    synthetic_folds: tuple[str, ...] = ()  # published apart, to train on as well
 
     @property
     def folds(self) -> list[str]:
@@ -51,13 +55,27 @@ class Edition:
 
 
 EDITIONS = {
-    "tau2020": Edition("TAU-NIGENS 2020", CLASSES, "dcase2020", SPLITS),
+    "tau2020": Edition("TAU-NIGENS 2020", CLASSES, "dcase2020", SPLITS, r"/fold\d+_.*_ov\d"),
     "tau2021": Edition(
         "TAU-NIGENS 2021",
         tuple(name for name in CLASSES if name not in ("running engine", "burning fire")),
         "dcase2021",
         dcase_splits("1234", "5", "6"),
+        "(foa|mic|metadata)_(dev|eval)/(dev-(train|val|test)|eval-test)/",
     ),
     # It has no validation fold. The baseline selects on the test fold; we keep the last weights.
-    "starss": Edition("STARSS22/23", _STARSS_CLASSES, "dcase2022", dcase_splits("3", "", "4")),
+    "starss": Edition(
+        "STARSS22/23",
+        _STARSS_CLASSES,
+        "dcase2022",
+        dcase_splits("3", "", "4"),
+        "dev-(train|test)-(sony|tau)|(starss|dcase2022_seld_synth)[^/]*/(foa|mic|metadata)",
+        synthetic_folds=("1", "2"),
+    ),
 }
+
+
+def edition_of(paths: Iterable[PurePath]) -> str | None:
+    """By the names that the official archives unpack to."""
+    names = "\n".join(path.as_posix() for path in paths).lower()
+    return next((name for name, edition in EDITIONS.items() if re.search(edition.paths, names)), None)
