@@ -33,11 +33,10 @@ def test_no_path_of_a_users_is_tested_or_searched_by_a_call_that_hides_errors():
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
         if isinstance(node, ast.Attribute) and node.attr in hiding
     }
-    # These look at our own drafts and source, at the kernel's files, and at the names in a traceback.
+    # These look at our own drafts and at the kernel's files, and walk syntax trees.
     assert found == {
         "storage.py",
-        "engine/environment.py",
         "engine/__init__.py",
         "engine/memory.py",
-        "systems/loading.py",
+        "systems/sources.py",
     }

@@ -56,7 +56,8 @@ class AudioFile:
     def _read(self) -> Iterator[Samples]:
         self.sound.seek(0)
         is_16_bit = self.sound.subtype == "PCM_16"
-        while len(block := self.sound.read(_BLOCK, "int16" if is_16_bit else "float32", always_2d=True)):
+        size = min(_BLOCK, self.sound.frames)
+        while len(block := self.sound.read(size, "int16" if is_16_bit else "float32", always_2d=True)):
             block = np.ascontiguousarray(block[:, : self.channels])
             # The same values as libsndfile's own conversion, several times sooner.
             block = np.multiply(block, np.float32(2**-15), dtype=np.float32) if is_16_bit else _finite(block, self.path)

@@ -1,6 +1,7 @@
 """What kind of data set a folder holds, and which of its files are in which fold. No audio is opened here."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -45,6 +46,7 @@ class Catalogue:
         self.edition = replace(
             edition, classes=given.classes or edition.classes, protocol=given.protocol or edition.protocol
         )
+        self._by_fold: dict[Path, dict[str, Files]] = {}  # of each folder that has been listed
         self.rules = choose_rules(self.edition.protocol, len(self.edition.classes))
 
     def split(self, name: str) -> Split:
@@ -89,10 +91,12 @@ class Catalogue:
         if not is_folder(folder):
             remedy = "Unpack the evaluation set there, or use --split dev" if fold == EVALUATION else "Unpack it there"
             raise InputError(f"{folder} is missing from the {self.edition.title} layout. {remedy}.")
-        found = files_by_name(folder, suffixes)
-        if fold != EVALUATION:
-            found = {name: path for name, path in found.items() if self._fold_of(path) == fold}
-        if not found:
+        if folder not in self._by_fold:
+            by_fold: dict[str, Files] = defaultdict(dict)
+            for name, path in files_by_name(folder, suffixes).items():
+                by_fold[fold if fold == EVALUATION else self._fold_of(path)][name] = path
+            self._by_fold[folder] = by_fold
+        if not (found := self._by_fold[folder].get(fold)):
             raise InputError(f"{folder} has no files of fold {fold}, which this split needs. Add them.")
         return found
 

@@ -14,6 +14,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from seldbench.data.audio import SAMPLE_RATE, Samples
+from seldbench.data.measuring import spectra_of
 from seldbench.geometry import Integers
 
 # Weights store landmarks, so none of this may change.
@@ -45,7 +46,7 @@ class LandmarkFinder:
         steps = max(0, (len(samples) - _WINDOW) // _HOP + 1)
         self._waiting = samples[steps * _HOP :]
         if steps:
-            spectra = np.fft.rfft(sliding_window_view(samples, _WINDOW)[::_HOP] * _TAPER)
+            spectra = spectra_of(sliding_window_view(samples, _WINDOW)[::_HOP] * _TAPER)
             bands = np.abs(spectra[:, _FIRST_BIN : _FIRST_BIN + _BANDS * _BAND_BINS]).reshape(-1, _BAND_BINS)
             bins = bands.argmax(1)
             self._levels.append(bands[np.arange(len(bins)), bins].reshape(steps, _BANDS))

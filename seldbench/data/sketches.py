@@ -22,10 +22,11 @@ class Sketcher:
         self._powers: list[Samples] = []
 
     def add(self, block: Samples, mono: Samples) -> None:
-        some, slopes = np.ascontiguousarray(block.reshape(-1, CHANNELS)[::_EVERY].T), np.diff(mono)
-        self._covariance += np.vecdot(some[:, None], some)
-        self._slopes += float(np.vecdot(*[slopes] * 2))
-        self._powers.append(np.vecdot(*[mono.reshape(-1, FRAME_SAMPLES)] * 2))
+        some, slopes = block.reshape(-1, CHANNELS)[::_EVERY], np.diff(mono)
+        self._covariance += some.T @ some
+        self._slopes += float(np.einsum("i,i", slopes, slopes))
+        frames = mono.reshape(-1, FRAME_SAMPLES)
+        self._powers.append(np.vecdot(frames, frames))
 
     def sketch(self) -> Floats:
         power, powers = self._covariance.trace(), np.concatenate(self._powers).astype(np.float64)

@@ -94,7 +94,7 @@ def _turn(mean: Floats) -> Floats:
 def _explained(mend: Floats, audio: str) -> str:
     """Row i of the matrix gives the labels' axis i from the heard ones."""
     start, degrees = "the sound field does not agree with the labels:", np.degrees(np.arctan2(mend[1, 0], mend[0, 0]))
-    is_turn = mend[2, 2] == 1 and np.linalg.det(mend) > 0
+    is_turn = bool(mend[2, 2] == 1 and np.linalg.det(mend) > 0)
     turned = f"they are turned by about {degrees:+.0f} degrees in azimuth from the sound"
     if not np.array_equal(mend, mend.round()):
         if is_turn:

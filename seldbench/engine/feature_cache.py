@@ -10,6 +10,7 @@ from torch import Tensor
 
 from seldbench.data.audio import label_frames
 from seldbench.data.clips import Clip
+from seldbench.data.containers import length_fault
 from seldbench.engine.hardware import Hardware
 from seldbench.engine.probes import features_probe
 from seldbench.engine.segments import segments
@@ -57,7 +58,9 @@ def _code(kind: type[Features], features: Features, plugin_code: str) -> str:
         raise InputError(f"{kind.__name__} gives other values each time. Do what is random as augmentation.")
     kinds = [each for each in kind.__mro__ if issubclass(each, Features)]
     ours = [each for each in kinds if each.__module__.startswith("seldbench.")]
-    return digest(digest_of(_extracted, Clip.blocks, *ours), plugin_code * (ours != kinds), kind.__name__, probe)
+    return digest(
+        digest_of(_extracted, Clip, *ours, apart=(length_fault,)), plugin_code * (ours != kinds), kind.__name__, probe
+    )
 
 
 @cache

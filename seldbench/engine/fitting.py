@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import chain
 from operator import call
 from pathlib import Path
 
@@ -26,13 +27,14 @@ from seldbench.paths import exists
 from seldbench.progress import say, tracked
 from seldbench.results.record import StageHistory
 from seldbench.storage import atomic, cache_folder, digest
+from seldbench.systems.code_digest import digest_of
 from seldbench.systems.labels import to_labels
 from seldbench.systems.overrides import describe
 from seldbench.systems.system import Stage
 
 
 def feature_source(job: Job, hardware: Hardware, clip: Clip) -> FeatureSource:
-    return partial(cached_features, clip, hardware, plugin_code=job.system.code)
+    return partial(cached_features, clip, hardware, plugin_code=job.system.plugin_code)
 
 
 def clip_outputs(job: Job, model: Model, clip: Clip) -> dict[str, Tensor]:
@@ -118,9 +120,13 @@ class Fitting:
 
     def _kept_path(self, stage: Stage) -> Path:
         parts = [each.stage for each in self.model.feeding([stage.name])]
-        kinds = [type(part).__qualname__ for each in parts for part in (each.input, each.network, each.output)]
+        settings = [(each.input, each.network, each.output, each.augmentation, each.recipe) for each in parts]
+        kinds = [type(each) for each in chain(*settings) if each is not None]
+        renamings = [each.pretrained.renamed for each in parts if each.pretrained]
+        code = self._job.system.plugin_code or digest_of(*kinds, *renamings)
+        names = [kind.__qualname__ for kind in kinds]
         starts = [self._start.digests.get(each.name) for each in parts]
-        return cache_folder() / "stages" / f"{digest(self._context, describe(parts), kinds, starts)}.safetensors"
+        return cache_folder() / "stages" / f"{digest(self._context, describe(parts), code, names, starts)}.safetensors"
 
 
 def _read_kept(path: Path, title: str) -> tuple[dict[str, Tensor], StageHistory] | None:

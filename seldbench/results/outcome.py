@@ -5,7 +5,7 @@ from pathlib import Path
 
 from seldbench.errors import InputError
 from seldbench.layouts import read_written
-from seldbench.paths import exists, files_by_name
+from seldbench.paths import exists, files_by_name, plain_name
 from seldbench.results.entries import PREDICTIONS_ARCHIVE, read_entry
 from seldbench.results.record import PREDICTIONS_FOLDER, REFERENCES_FILE, Run
 from seldbench.results.verification import Labels, References, check_score, read_references
@@ -43,7 +43,9 @@ def _predictions(run: Run) -> Labels:
     files = list(files_by_name(run.folder / PREDICTIONS_FOLDER, ".csv").values())
     if not files:
         raise InputError(f"{run.folder} has no {PREDICTIONS_FOLDER}/, which a report needs. Give a whole run.")
-    return dict(zip((path.stem for path in files), read_written(files, run.record.rules.classes), strict=True))
+    return dict(
+        zip((plain_name(path.stem) for path in files), read_written(files, run.record.rules.classes), strict=True)
+    )
 
 
 def _references(run: Run, data: Path | None) -> Labels:

@@ -77,15 +77,19 @@ class Data(Stored):
                 for each in (dataset.fingerprint, dataset.file_fingerprint)
             )
             is_official = dataset.is_official(split.train + split.validation)
+        whole, all_files = (
+            digest(part, of(split.test))
+            for part, of in ((learnt, dataset.fingerprint), (files, dataset.file_fingerprint))
+        )
         return cls(
             name=dataset.name,
             simulated=dataset.simulated,
             official=is_official and dataset.is_official(split.test),
             training_fingerprint=learnt,
-            fingerprint=digest(learnt, dataset.fingerprint(split.test)),
+            fingerprint=whole,
             test_labels=labels_fingerprint(dataset.labels(split.test)),
-            training_file_fingerprint=files,
-            file_fingerprint=digest(files, dataset.file_fingerprint(split.test)),
+            training_file_fingerprint=files if files != learnt else None,
+            file_fingerprint=all_files if all_files != whole else None,
         )
 
     @classmethod

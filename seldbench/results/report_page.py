@@ -10,13 +10,13 @@ import numpy as np
 
 from seldbench.errors import InputError, some_of
 from seldbench.geometry import Integers
-from seldbench.paths import exists
+from seldbench.paths import exists, name_key
 from seldbench.results.charts.chart import Chart
 from seldbench.results.charts.one_run import class_chart, confusion_chart, direction_chart, learning_chart
 from seldbench.results.charts.timeline import timeline
 from seldbench.results.comparison import changes, compare
 from seldbench.results.diagnosis import diagnose
-from seldbench.results.display import heading, marked_name, shown, shown_span
+from seldbench.results.display import dropped_label_notes, heading, marked_name, shown, shown_span
 from seldbench.results.outcome import Outcome
 from seldbench.results.pages import Section
 from seldbench.results.record import HISTORY_FILE, History, Run, read_json
@@ -157,6 +157,7 @@ class ReportPage:
     def _provenance(self) -> Section:
         record = self._record
         facts = [f"Finished {record.finished}.", f"Fidelity: {record.fidelity}."]
+        facts += (note[0].upper() + note[1:] for note in dropped_label_notes(record.dropped_labels))
         if environment := record.environment:
             facts.append(f"{environment.listed_versions()}, on {environment.platform}; code {environment.code}.")
         lines = [
@@ -167,8 +168,8 @@ class ReportPage:
 
     def _clip(self, typed: str) -> str:
         """In any letter case, or as a path to its audio or labels."""
-        names = {name.lower(): name for name in self._outcome.predictions}
-        path = Path(typed.strip().lower())
+        names = {name_key(name): name for name in self._outcome.predictions}
+        path = Path(name_key(typed.strip()))
         if found := names.get(path.name) or names.get(path.stem):
             return found
         close = [names[each] for each in get_close_matches(path.stem, names)] or names.values()

@@ -24,26 +24,23 @@ _DESCRIPTIONS = {"summary", "citation", "differences"}  # keywords of a system
 
 
 @cache
-def digest_of(*definitions: Any) -> str:
-    """Of seldbench's own modules, functions and classes."""
-    return _Reach({}).digest(
-        each.__name__ if isinstance(each, ModuleType) else f"{each.__module__}.{each.__qualname__.partition('.')[0]}"
-        for each in definitions
-    )
+def digest_of(*definitions: Any, apart: tuple[Any, ...] = ()) -> str:
+    """Of seldbench's own modules, functions and classes. Those that are `apart` are not followed."""
+    return _Reach({}, set(map(_full_name, apart))).digest(map(_full_name, definitions))
 
 
 def plugin_digest(files: Mapping[str, Path]) -> str:
     """By module. They count whole, since a plugin can do anything, and with all that they use of seldbench."""
-    return _Reach(files).digest(files)
+    return _Reach(files, set()).digest(files)
 
 
 class _Reach:
-    def __init__(self, plugin_files: Mapping[str, Path]) -> None:
-        self._files = plugin_files
+    def __init__(self, plugin_files: Mapping[str, Path], apart: set[str]) -> None:
+        self._apart = apart
         self._plugins = {module: sources.read(module, path) for module, path in plugin_files.items()}
         self._numbers: dict[tuple[str, str], int] = {}
         self._reached: list[tuple[str, str]] = []
-        self._words: list[object] = [self._files[name].read_bytes() for name, it in self._plugins.items() if not it]
+        self._words: list[object] = [plugin_files[name].read_bytes() for name, it in self._plugins.items() if not it]
 
     def digest(self, names: Iterable[str]) -> str:
         """From the dotted names of modules and definitions."""
@@ -55,7 +52,7 @@ class _Reach:
                 self._write(source.statements, module, ChainMap())
             elif name == _WHOLE:
                 self._words += [self._number(module, each) for each in source.definitions]
-            else:
+            elif f"{module}.{name}" not in self._apart:
                 self._write(source.definitions.get(name, source.effects), module, ChainMap(), is_nameless=True)
                 if source.effects:
                     self._number(module, _EFFECTS)
@@ -137,6 +134,12 @@ class _Reach:
         arguments = (each.arg for each in ast.iter_child_nodes(node.args) if isinstance(each, ast.arg))
         outer = {name for each in inside if isinstance(each, ast.Global) for name in each.names}
         return dict.fromkeys({*arguments, *sources.bound_names(inside)} - outer) | dict(source.imported(inside))
+
+
+def _full_name(definition: Any) -> str:
+    if isinstance(definition, ModuleType):
+        return definition.__name__
+    return f"{definition.__module__}.{definition.__qualname__.partition('.')[0]}"
 
 
 def _dotted(node: ast.AST) -> list[str]:

@@ -84,4 +84,4 @@ def _checked(found: object, module: ModuleType, source: str) -> System:
             raise InputError(f"{path} has changed since Python imported it. Restart Python to run {source}.")
         _SEEN[path] = running, content
         PLUGIN_FILES.add(str(path))
-    return replace(found, code=plugin_digest(files))
+    return replace(found, code=plugin_digest(files), is_plugin=True)

@@ -95,7 +95,13 @@ class System:
     presets: Presets
     mic_presets: Presets = field(default_factory=dict)
     authors_weights: Renaming | None = None  # for checkpoints that the authors' code trained on the development set
-    code: str = ""  # a digest of its module and all that this reaches, which the registry fills in
+    # The registry fills these in.
+    code: str = ""  # a digest of its module and all that this reaches
+    is_plugin: bool = False
+
+    @property
+    def plugin_code(self) -> str:
+        return self.code if self.is_plugin else ""
 
     @property
     def by_audio(self) -> dict[str, Presets]:

@@ -109,7 +109,9 @@ def test_a_full_disk_keeps_the_last_checkpoint(interrupted, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(
             "seldbench.storage.zlib",
-            SimpleNamespace(crc32=lambda content, *rest: crc32(content, *rest) if rest else full(content)),
+            SimpleNamespace(
+                crc32=lambda part, start: full(part) if isinstance(part, memoryview) else crc32(part, start)
+            ),
         )
         with pytest.raises(OSError, match=r"No space.*seld\.checkpoint"):
             interrupted(99)

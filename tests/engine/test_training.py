@@ -1,5 +1,6 @@
 from functools import partial
 from itertools import islice
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -7,7 +8,6 @@ from torch import nn
 
 import seldbench
 from seldbench import InputError
-from seldbench.data.clips import Clip
 from seldbench.editions import CLASSES
 from seldbench.engine import training
 from seldbench.engine.batches import Chunks
@@ -44,7 +44,7 @@ def examples(tiny_data):
 
 def numbered_clip(frames):
     """A clip whose inputs, and whose labels' classes, are the frame number."""
-    clip = Clip("clip", "3", None, "", frames, events([(frame, frame, 0, 0) for frame in range(frames)]))
+    clip = SimpleNamespace(frames=frames, events=events([(frame, frame, 0, 0) for frame in range(frames)]))
     return clip, [torch.arange(frames).repeat_interleave(4).view(-1, 4, 1, 1).float()]
 
 

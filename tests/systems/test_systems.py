@@ -107,7 +107,7 @@ def test_the_cross_stitch_is_sequential():
 
 
 def test_both_spellings_in_any_case_name_one_system():
-    assert registry.get("MSFDnet") is registry.get("msdfnet")
+    assert registry.get("MSFDnet") == registry.get("msdfnet")
 
 
 def test_a_mistyped_name_gets_a_suggestion():

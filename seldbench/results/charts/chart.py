@@ -1,16 +1,16 @@
 """A chart that can be drawn in any format, and the look that all share."""
 
 import io
-import warnings
 from base64 import b64encode
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
+from seldbench.results.charts.fonts import drawable, families
 from seldbench.results.display import plain_text
 from seldbench.results.generated import MARK
 from seldbench.results.record import safe_name
@@ -49,14 +49,17 @@ class Chart:
         """The same whatever the user's own matplotlib settings are."""
         from matplotlib import style
         from matplotlib.figure import Figure
+        from matplotlib.text import Text
 
-        with style.context(["default", _STYLE]), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing")
+        with style.context(["default", _STYLE]):
             figure = Figure(self.size, layout="constrained")
             width = int(self.size[0] * _TITLE_LETTERS_AN_INCH)
-            lines = [fill(plain_text(text), width, max_lines=2) for text in (self.title, self.source) if text]
+            lines = [fill(drawable(plain_text(text)), width, max_lines=2) for text in (self.title, self.source) if text]
             figure.suptitle("\n".join(lines), x=0.01, ha="left", size=9)
             self.draw(figure)
+            for text in figure.findobj(Text):
+                if not text.get_text().isascii():
+                    text.set_fontfamily(families(text.get_text()))
             figure.savefig(content := io.BytesIO(), format=suffix, metadata=_METADATA[suffix])
         return content.getvalue()
 
@@ -86,4 +89,10 @@ def chart_files(charts: Iterable[Chart], folder: Path) -> dict[Path, bytes]:
 
 def label(text: str) -> str:
     """Short enough to leave room for the chart."""
-    return plain_text(text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…")
+    return drawable(plain_text(text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"))
+
+
+def class_label(classes: Sequence[str], number: int) -> str:
+    """Its number, where no installed font can draw its name."""
+    name = plain_text(classes[number])
+    return label(name) if drawable(name) == name else f"class {number}"

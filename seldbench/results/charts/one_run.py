@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from seldbench.geometry import Integers
-from seldbench.results.charts.chart import BLUE, GREY, ORANGE, Chart, label
+from seldbench.results.charts.chart import BLUE, GREY, ORANGE, Chart, class_label
 from seldbench.results.diagnosis import CONFUSED_WITHIN, SECTOR_DEGREES, Sector
 from seldbench.results.display import heading
 from seldbench.results.record import StageHistory
@@ -29,7 +29,7 @@ def class_chart(by_class: Mapping[int, Mapping[str, Any]], classes: Sequence[str
         for metric, offset, colour in (("F", -0.2, BLUE), ("LR", 0.2, _PALE_BLUE)):
             shares = [100 * by_class[number][metric] for number in shown]
             panel.barh(rows + offset, shares, 0.4, color=colour, label=heading(metric))
-        panel.set_yticks(rows, [label(classes[number]) for number in shown])
+        panel.set_yticks(rows, [class_label(classes, number) for number in shown])
         panel.set(xlim=(0, 100), ylim=(len(shown) - 0.4, -0.6), xlabel="%")
         panel.grid(axis="x")
         figure.legend(loc="outside lower center", ncols=2)
@@ -44,7 +44,7 @@ def confusion_chart(confusions: Integers, classes: Sequence[str]) -> Chart:
     involved = (confusions.sum(0) + confusions.sum(1))[:-1]
     worst = np.argsort(2 * confusions.diagonal()[:-1] - involved, kind="stable")
     shown = sorted(worst[involved[worst] > 0][:_MOST_CLASSES].tolist())
-    names, kept = [label(classes[number]) for number in shown], [*shown, len(classes)]
+    names, kept = [class_label(classes, number) for number in shown], [*shown, len(classes)]
     totals = np.tile(confusions.sum(1, keepdims=True), len(confusions))
     totals[-1] = confusions.sum(0)
     percent = (100 * confusions / totals.clip(min=1))[np.ix_(kept, kept)]

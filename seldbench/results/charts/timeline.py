@@ -7,7 +7,7 @@ import numpy as np
 
 from seldbench.events import FRAMES_PER_SECOND, Events
 from seldbench.geometry import Floats, Integers, to_vectors
-from seldbench.results.charts.chart import GREY, Chart, label
+from seldbench.results.charts.chart import GREY, Chart, class_label
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -48,7 +48,7 @@ def timeline(
                 heights = [np.full(len(own), float(row)), *to_vectors(own.azimuth, own.elevation).T]
                 for panel, values in zip(panels, heights, strict=True):
                     _dashes(panel, own.frame, values, step, color=_COLOURS[number % len(_COLOURS)], **_LINES[side])
-        panels[0].set_yticks(list(map(present.index, named)), [label(classes[number]) for number in named])
+        panels[0].set_yticks(list(map(present.index, named)), [class_label(classes, number) for number in named])
         panels[0].set_ylim(max(len(present), 1) - 0.4, -0.6)
         if not present:
             panels[0].text(0.5, 0.5, "no events", ha="center", va="center", transform=panels[0].transAxes)
