@@ -70,3 +70,17 @@ def event_rows(frames=25, classes=3, min_size=0, max_size=40):
 
 def predictions_of(run):
     return {path.name: path.read_bytes() for path in (run.folder / "predictions").iterdir()}
+
+
+def as_fuma(w_y_z_x):
+    return w_y_z_x[:, [0, 3, 1, 2]] * [0.5**0.5, 1, 1, 1]
+
+
+def as_n3d(w_y_z_x):
+    return w_y_z_x * [1, 3**0.5, 3**0.5, 3**0.5]
+
+
+def as_a_format(w_y_z_x):
+    """Cardioids to the front left up, front right down, back left down and back right up."""
+    w, y, z, x = w_y_z_x.T
+    return (w[:, None] + np.column_stack([x + y + z, x - y - z, y - x - z, z - x - y]) / 3**0.5) / 2

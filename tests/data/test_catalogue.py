@@ -10,6 +10,7 @@ import soxr
 import seldbench as api
 from seldbench import InputError
 from seldbench.data.catalogue import Catalogue
+from seldbench.data.dataset import open_dataset
 from seldbench.data.simulation.corpus import simulate
 from tests.support import BRIEF, TINY, predictions_of
 
@@ -138,6 +139,8 @@ def test_a_description_as_people_write_it(own):
         ('"train"', "train", "not valid TOML.*line 2"),
         ('"train"', '"*"', "match train and"),
         ('"train"', '"nowhere"', "No audio .* matches train"),
+        ('"train"', '["train", "sprae"]', "No audio .* matches train = 'sprae'"),
+        ('["val/*"]', '""', "validation holds an empty name"),
         ('"door"', '"dog"', "a class twice"),
         (', "=1+1"', "", "class 2 is not a whole number from 0 to 1"),
         ('test = "test/*"', "", "classes, train and test"),
@@ -148,6 +151,50 @@ def test_faults_in_a_description_are_named(run, own, old, new, message):
     (own / "dataset.toml").write_text(OWN.replace(old, new))
     with pytest.raises(InputError, match=message):
         run(data=own)
+
+
+def test_labels_without_audio_are_a_fault_and_other_tables_are_not(own):
+    (own / "train/notes.csv").write_text("take,weather\n3,rain\n")
+    (own / "spare/takeeval-001.wav").unlink()
+    opened(own)
+    (own / "train/take3-001.wav").unlink()
+    with pytest.raises(InputError, match=r"no audio for .*take3-001\.csv"):
+        opened(own)
+    (own / "train/take3-001.csv").unlink()
+    with pytest.raises(InputError, match=r"no audio for .*takeeval-001\.csv"):
+        opened(own, extras=[own / "spare"])
+
+
+def opened(root, **options):
+    return open_dataset(catalogue := Catalogue(root), catalogue.split("dev"), **options)
+
+
+def test_extra_data_of_other_classes_is_refused_however_it_says_so(tiny_data, own, starss_part):
+    for extra in (own / "spare", starss_part):
+        with pytest.raises(InputError, match="has other classes"):
+            opened(tiny_data, extras=[extra])
+    with pytest.raises(InputError, match="has other classes"):
+        opened(own, extras=[tiny_data])
+
+
+@pytest.fixture
+def starss_part(tiny_data, tmp_path):
+    (folder := tmp_path / "other/dev-train-tau").mkdir(parents=True)
+    shutil.copy(tiny_data / "foa_eval/mix001.wav", folder)
+    return folder.parent
+
+
+def test_starss_trains_on_its_synthetic_folds_and_keeps_its_clip_with_late_labels(run, starss, seldbench):
+    for path in list(starss.glob("*_dev/*/fold3_room[56]*")):
+        (folder := path.parents[1] / "synthetic").mkdir(exist_ok=True)
+        path.rename(folder / path.name.replace("fold3_room5", "fold1_room1").replace("fold3_room6", "fold2_room2"))
+    with (starss / "metadata_dev/dev-test-tau/fold4_room1_mix002.csv").open("a") as file:
+        file.writelines(f"{frame},1,0,10,0,150\n" for frame in range(84, 88))
+    result = seldbench("data", "check", starss)
+    assert (result.exit_code, "past the audio's end" in result.stdout) == (0, True)
+    record = run(data=starss).record
+    assert (record.folds.train, record.outside_data) == (tuple("123"), ("synthetic fold 1", "synthetic fold 2"))
+    assert record.dropped_labels["distances"] == 1
 
 
 def test_names_that_fit_several_data_sets_are_asked_about(arranged):

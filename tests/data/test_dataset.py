@@ -7,7 +7,7 @@ import soundfile
 from seldbench import InputError
 from seldbench.data.audio import read_audio
 from seldbench.splits import SPLITS
-from tests.support import open_folds
+from tests.support import open_folds, rewrite_audio
 
 AUDIO, LABELS = "foa_dev/fold1_room1_mix001_ov1.wav", "metadata_dev/fold1_room1_mix001_ov1.csv"
 
@@ -35,14 +35,43 @@ def test_the_fingerprint_ignores_place_and_spelling(tiny_data, own_data):
     assert fingerprint(own_data) == fingerprint(tiny_data)
 
 
-def test_the_fingerprint_notices_one_label_and_one_sample(tiny_data, own_data):
+@pytest.mark.parametrize("is_simulated", [True, False])
+def test_the_fingerprint_ignores_the_last_bit_and_the_file_type(own_data, is_simulated):
+    if not is_simulated:
+        (own_data / "simulated.txt").unlink()
+    before, rng = open_folds(own_data, "123456"), np.random.default_rng(0)
+    for path in list(own_data.glob("foa_dev/*")):
+        samples = soundfile.read(path, dtype="int16")[0]
+        path.unlink()
+        soundfile.write(path.with_suffix(".flac"), samples + rng.integers(-1, 2, samples.shape, np.int16), 24_000)
+    after = open_folds(own_data, "123456")
+    assert after.fingerprint("123456") == before.fingerprint("123456")
+    assert (after.file_fingerprint("1") == before.file_fingerprint("1")) == is_simulated
+
+
+@pytest.mark.parametrize("is_simulated", [True, False])
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda samples: samples * 0.9,
+        lambda samples: samples * [1, -1, 1, 1],
+        lambda samples: samples[::-1],
+        lambda samples: samples + np.random.default_rng(0).normal(size=samples.shape) * samples.std() / 5,
+        lambda samples: np.concatenate([samples, 0 * samples]),
+    ],
+)
+def test_the_fingerprint_notices_an_edit_of_one_clip(own_data, change, is_simulated):
+    if not is_simulated:
+        (own_data / "simulated.txt").unlink()
+    before = fingerprint(own_data)
+    rewrite_audio([own_data / AUDIO], change)
+    assert fingerprint(own_data) != before
+
+
+def test_the_fingerprint_notices_one_label(tiny_data, own_data):
     with (own_data / LABELS).open("a") as file:
         file.write("0,0,0,0,0\n")
-    relabelled = fingerprint(own_data)
-    samples, rate = soundfile.read(own_data / AUDIO, dtype="int16")
-    samples[5, 0] += 1
-    soundfile.write(own_data / AUDIO, samples, rate)
-    assert len({fingerprint(tiny_data), relabelled, fingerprint(own_data)}) == 3
+    assert fingerprint(own_data) != fingerprint(tiny_data)
 
 
 @pytest.mark.parametrize(
@@ -57,6 +86,9 @@ def test_the_fingerprint_notices_one_label_and_one_sample(tiny_data, own_data):
         (lambda root: soundfile.write(root / AUDIO, np.zeros((144_000, 4)), 100), "100 Hz"),
         (lambda root: (root / AUDIO).write_bytes((root / AUDIO).read_bytes()[:-8]), "ends before its header says"),
         (lambda root: soundfile.write(root / AUDIO, np.full((144_000, 4), np.nan), 24_000, "FLOAT"), "holds NaN"),
+        (lambda root: soundfile.write(root / AUDIO, np.zeros((144_000, 4)), 24_000), "silent where the labels"),
+        (lambda root: rewrite_audio([root / AUDIO], lambda samples: samples * [1, 1, 1, 0]), r"channel 4 \(X\)"),
+        (lambda root: (root / LABELS).write_text((root / LABELS).read_text() * 2), "duplicate rows"),
         (lambda root: soundfile.write(root / AUDIO, np.zeros((2400, 4)), 24_000), "cut short"),
     ],
 )

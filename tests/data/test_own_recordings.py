@@ -6,7 +6,8 @@ import pytest
 import soundfile
 from numpy.random import RandomState
 
-from seldbench.data.simulation.recordings import gather
+from seldbench.data.simulation import scenes
+from seldbench.data.simulation.recordings import gather, read_noise, read_sound
 from seldbench.data.simulation.rooms import MeasuredRoom
 from seldbench.geometry import to_vectors
 from tests.support import open_folds
@@ -70,6 +71,21 @@ def test_own_material_gives_a_sound_data_set_with_its_classes_and_pauses(seldben
     assert {part: counts["rows_by_class"]["rare"] for part, counts in report["parts"].items()}["validation"] == 0
     frames = open_folds(Path("out"), "2").clips[0].events.frame
     assert (frames[:10] - frames[0]).tolist() == [0, 1, 2, 3, 4, 15, 16, 17, 18, 19]
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda sound: sound + 0.2,
+        lambda sound: np.column_stack([0 * sound, sound]),
+        lambda sound: np.column_stack([sound, -sound]),
+    ],
+)
+def test_an_offset_or_a_sound_on_one_side_leaves_the_pauses_where_they_are(tmp_path, saved):
+    sound = np.random.default_rng(0).uniform(-0.5, 0.5, 48_000) * np.repeat([1, 0, 0, 1], 12_000)
+    soundfile.write(tmp_path / "a.wav", saved(sound), 24_000)
+    assert scenes._pauses(read_sound(tmp_path / "a.wav")) == tuple(range(5, 15))
+    assert read_noise(tmp_path / "a.wav").std() == pytest.approx(1, abs=0.01)
 
 
 def test_a_group_stays_in_one_part_across_classes(material, tmp_path):

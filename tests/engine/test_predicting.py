@@ -10,7 +10,7 @@ import soxr
 import torch
 
 import seldbench as api
-from seldbench.engine import listening
+from seldbench.engine import segments
 from seldbench.results.event_list import event_list
 from tests.support import events, predictions_of
 
@@ -77,7 +77,7 @@ def test_digital_silence_of_any_length_is_ordinary(model, length):
 def test_long_audio_is_heard_in_pieces_with_the_result_of_the_whole(run, samples, monkeypatch, name):
     model, audio = api.load(run(name).folder, precision="float32"), np.tile(samples, (5, 1))[:-5000]
     whole = model.activations(audio)
-    monkeypatch.setattr(listening, "SEGMENT_FRAMES", 35)
+    monkeypatch.setattr(segments, "SEGMENT_FRAMES", 35)
     torch.testing.assert_close(model.activations(audio), whole, atol=1e-5, rtol=0)
 
 
@@ -85,7 +85,7 @@ def test_long_audio_is_heard_in_pieces_with_the_result_of_the_whole(run, samples
     ("content", "message"),
     [
         (np.zeros((99, 2)), "2 channel"),
-        (np.zeros((99, 9)), "first four"),
+        (np.zeros((99, 6)), "6 channel"),
         (np.zeros((0, 4)), "no samples"),
         (np.full((99, 4), np.nan), "NaN"),
         (b"text", "cannot be read"),

@@ -9,9 +9,11 @@ from safetensors.numpy import load_file
 
 import seldbench
 from seldbench import InputError
+from seldbench.engine.coverage import used_augmentation
 from seldbench.layouts import read_events
 from seldbench.systems import registry
-from tests.support import BRIEF, predictions_of, rows_of
+from seldbench.systems.overrides import override
+from tests.support import BRIEF, predictions_of, rewrite_audio, rows_of
 
 TEST_CLIP = "fold1_room1_mix002_ov2"
 
@@ -56,6 +58,40 @@ def test_any_system_takes_any_augmentation_and_the_record_says_so(run, setting):
     plain, augmented = (run("einv2", settings=BRIEF["settings"] | {setting: value}) for value in ("off", "true"))
     assert set(augmented.record.augmentation) - set(plain.record.augmentation) == {setting}
     assert predictions_of(plain) != predictions_of(augmented)
+
+
+def test_augmentation_that_can_change_nothing_is_not_recorded(run, tiny_run):
+    assert run(settings=BRIEF["settings"] | {"overlay": 0.5}).folder.name == tiny_run.folder.name
+    stages = override(registry.get("seld-m-hist").stages("quick"), {"pitch": 0.1, "mixup": 0.01})
+    used = {name: set(each) for name, each in used_augmentation(stages).items()}
+    assert used["detection"] >= {"array_transforms", "gain_db", "pitch", "mixup"}
+    assert used["azimuth"] == used["alignment"] == {"array_transforms", "mixup"}
+
+
+@pytest.mark.parametrize(("name", "share"), [("einv2", 1 / 6), ("seldnet", 2 / 6), ("multi-accdoa", None)])
+def test_the_share_of_labels_that_a_format_cannot_hold_is_stated(seldbench, own_data, name, share):
+    rows = [(0, 1, 0), (0, 1, 90), (0, 2, 180), (1, 3, 0), (1, 3, 90), (2, 4, 0)]
+    for path in own_data.glob("metadata_dev/fold[3-6]*"):
+        path.write_text("".join(f"{frame},{label},0,{azimuth},0\n" for frame, label, azimuth in rows))
+    (own_data / "dataset.toml").write_text("check_directions = false")
+    result = seldbench(
+        "run", name, "--data", own_data, "--preset", "quick", "--set", "steps=1", "--set", "threshold=0.999"
+    )
+    (path,) = own_data.parent.glob("runs/*/result.json")
+    assert json.loads(path.read_text())["dropped_labels"].get("sources") == pytest.approx(share)
+    assert (f"cannot hold {100 * (share or 0):.3g}%" in result.stderr) == bool(share)
+    assert (result.exit_code, "predicted no events at all" in result.stderr) == (0, True)
+
+
+def test_a_clip_is_scored_to_its_end_and_a_long_one_goes_past_the_cache(run, tiny_run, own_data, monkeypatch, tmp_path):
+    rewrite_audio([own_data / f"foa_dev/{TEST_CLIP}.wav"], lambda samples: np.tile(samples, (11, 1)))
+    monkeypatch.setattr("seldbench.engine.segments.SEGMENT_FRAMES", 300)
+    monkeypatch.setenv("SELDBENCH_CACHE", str(tmp_path / "cache"))
+    finished = run(weights=tiny_run.folder, data=own_data)
+    assert int(predictions_of(finished)[f"{TEST_CLIP}.csv"].splitlines()[-1].split(b",")[0]) > 600
+    whole = seldbench.score(own_data / "metadata_dev", finished.folder / "predictions", only="fold1*", frames=660)
+    assert (finished.metrics, len(list(tmp_path.glob("cache/features/*/*")))) == (whole.metrics, 1)
+    seldbench.report(finished)
 
 
 def load(weights):

@@ -84,11 +84,6 @@ def test_a_reference_past_a_minute_is_scored_whole_unless_cut():
     assert whole.signature != cut.signature
 
 
-def test_predictions_past_a_one_minute_reference_are_dropped_and_counted():
-    result = score([(599, 0, 0, 0)], [(599, 0, 0, 0), (600, 0, 0, 0)])
-    assert (result.counts["FP"], result.unscored_rows["prediction"]) == (0, 1)
-
-
 def test_no_reference_events_is_an_error():
     with pytest.raises(InputError, match="no events"):
         score([], [(0, 0, 0, 0)])

@@ -110,6 +110,52 @@ def test_an_edit_to_the_file_or_to_what_it_imports_makes_a_new_run(run, plugin, 
     assert first == again != run(model).folder != run(plugin()).folder
 
 
+def test_a_comment_or_another_place_makes_no_new_run(run, plugin, tmp_path):
+    first = run(plugin()).folder
+    (tmp_path / "moved.py").write_text(EXAMPLE.replace("import math", '"""Mine."""\n\nimport math  # for prod'))
+    assert run(f"{tmp_path / 'moved.py'}:system").folder == first
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (".relu()", ".tanh()"),
+        (".tanh()", ".tanh().roll(1, -1)"),
+        ("plugin.ACCDOA(", "type('A', (plugin.ACCDOA,), {'decode': lambda s, a: plugin.ACCDOA.decode(s, -a)})("),
+        (
+            "plugin.LogMelIntensity(",
+            "type('F', (F := plugin.LogMelIntensity,), {'extract': lambda s, a: F.extract(s, a.flip(1))})(",
+        ),
+    ],
+)
+def test_weights_are_refused_once_the_code_makes_something_else_of_them(run, plugin, old, new):
+    folder = run(plugin()).folder
+    assert api.load(folder, model=plugin("# batch", "# a batch"), precision="bf16").classes
+    with pytest.raises(InputError, match="gives other outputs in today's tiny"):
+        api.load(folder, model=plugin(old, new))
+    for option in ("weights", "init"):
+        with pytest.raises(InputError, match="gives other outputs"):
+            run(plugin(old, new), **{option: folder})
+
+
+def test_random_features_break_the_contract_and_are_never_cached(run, plugin):
+    noisy = (
+        "type('F', (F := plugin.LogMelIntensity,), {'extract': lambda s, a: F.extract(s, a + a.clone().normal_())})("
+    )
+    model = plugin("plugin.LogMelIntensity(", noisy)
+    with pytest.raises(InputError, match="the same audio must give the same values"):
+        api.check_system(model)
+    with pytest.raises(InputError, match="other values each time"):
+        run(model)
+
+
+def test_an_error_in_training_is_told_by_the_plugins_own_line(seldbench, plugin, tiny_data):
+    model = plugin("        frames = ", "        frames = 1 / (not self.training) and False or ")
+    result = seldbench("run", model, "--data", tiny_data, *BRIEFLY)
+    line = next(number for number, text in enumerate(EXAMPLE.splitlines(), 1) if "frames = " in text)
+    assert (result.exit_code, f"tiny.py, line {line} with ZeroDivisionError" in result.stderr) == (2, True)
+
+
 def test_weights_never_say_which_file_to_run(run, plugin, tmp_path):
     (tmp_path / "trap.py").write_text(f"open({str(tmp_path / 'mark')!r}, 'w')")
     model = plugin('"tiny"', repr(f"{tmp_path / 'trap.py'}:system"))
