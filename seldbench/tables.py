@@ -168,7 +168,7 @@ def _holds_numbers(line: str) -> bool:
     """Whether a line is data, even if damaged. A damaged first row must not pass for a title and be dropped."""
     fields = _fields(line)
     numeric = [_number(text) is not None for text in fields]
-    is_delimited = len(fields) > 2 and fields != line.split()
+    is_delimited = len(fields) > 2 and _separator(line) is not None
     return 2 * sum(numeric) > len(fields) or (is_delimited and (numeric[0] or sum(numeric) > 1))
 
 

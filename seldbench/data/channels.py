@@ -15,7 +15,8 @@ from seldbench.data.measuring import BIN_HZ, Spectra
 from seldbench.geometry import Floats
 
 _BANDS, _BAND_BINS, _FIRST_BIN = 8, 5, 300 // BIN_HZ
-_FEWEST_EXCERPTS, _FEWEST_TILES, _VARIED_SECONDS = 4, 8, 15
+_FEWEST_EXCERPTS, _FEWEST_TILES = 4, 8
+VARIED_SECONDS = 15
 _ABOVE_FLOOR, _ONSET_RISE = 4, 6  # as factors of power
 _LEAST_COHERENCE, _PLANE_WAVE = 0.08, 0.8  # independent noise has about 0.03
 _DEAD, _SAME = 1e-4, 1e-5  # of a channel's power
@@ -87,8 +88,8 @@ class Tiles:
         at_onsets, overhead = self._onsets(ratio, _overhead(self._covariances[..., 0, 1:], weights))
         as_fuma, as_n3d = self._misfit("fuma", weights), self._misfit("n3d", weights)
         # One sound in one room can give any ratio, but hardly the same in every tile.
-        is_varied = self._seconds >= _VARIED_SECONDS
-        if ratio > 1.8 and overhead > 0.1 and (is_varied or (at_onsets > 1.65 and as_n3d > 0.2)):
+        is_varied = self._seconds >= VARIED_SECONDS
+        if ratio > 1.8 and overhead > 0.1 and as_n3d > 0.2 and (is_varied or at_onsets > 1.65):
             return "fuma"
         if at_onsets > 2.3 and (is_varied or as_n3d < min(0.3, as_fuma) or (at_onsets > 3.3 and as_n3d < 0.45)):
             return "n3d"

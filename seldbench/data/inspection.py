@@ -10,6 +10,7 @@ import numpy as np
 from seldbench import official
 from seldbench.data import sound_field
 from seldbench.data.catalogue import Catalogue
+from seldbench.data.channels import VARIED_SECONDS
 from seldbench.data.clips import Clip
 from seldbench.data.dataset import Dataset, survey
 from seldbench.data.description import DESCRIPTION_FILE
@@ -61,8 +62,14 @@ def _notes(dataset: Dataset) -> Iterator[str]:
         yield f"The sound is not checked, as {DESCRIPTION_FILE} asks."
     if dataset.audio == "foa" and usual_format(dataset.clips) == "n3d":
         yield "The audio sounds like N3D. A model learns that as well, and then expects it."
+    elif dataset.audio == "foa" and (loud := [clip.name for clip in dataset.clips if _is_long_n3d(clip)]):
+        yield f"{some_of(loud)} may have N3D gains, unlike the other clips. Some rooms sound so too."
     if late := [clip.name for clip in dataset.clips if clip.events.frame.max(initial=0) > clip.frames]:
         yield f"A few label rows of {some_of(late)} lie past the audio's end. They are scored, but not trained on."
+
+
+def _is_long_n3d(clip: Clip) -> bool:
+    return clip.sound.likely_format == "n3d" and clip.frames >= VARIED_SECONDS * FRAMES_PER_SECOND
 
 
 def _counts(clips: Sequence[Clip], classes: Sequence[str]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -22,20 +23,21 @@ def evidence_of(clips: Sequence[Clip]) -> Floats:
 
 
 def sound_faults(folds: Mapping[str, Sequence[Clip]], audio: str) -> list[str]:
-    """By the folds' titles. Each is judged alone, since only some may be wrong; all together; and each clip."""
+    """By the folds' titles. Each clip is judged; each fold, since a clip may say too little; and all of them."""
     clips, places = [clip for each in folds.values() for clip in each], defaultdict(list)
-    faults = {clip: fault for clip in clips if (fault := _own_fault(clip))}
-    left = {title: [clip for clip in each if clip not in faults] for title, each in folds.items()}
-    for title, each in list(left.items()):
-        # Where most of a fold is right, its wrong clips are named below.
-        if (fault := _common_fault(each, audio)) and 2 * len(_suspects(each, _GOOD_AGREEMENT)) >= len(each):
+    broken = {clip: fault for clip in clips if (fault := _own_fault(clip))}
+    odd = _odd_ones([clip for clip in clips if clip not in broken], audio)
+    for title, each in (*folds.items(), ("all folds", clips)):
+        whole = [clip for clip in each if clip not in broken]
+        if (each is clips and places) or not (fault := _common_fault(whole, audio)):
+            continue
+        # A few wrong clips do not speak for the rest.
+        others = [clip for clip in whole if clip not in odd]
+        if 3 * len(others) <= len(whole) or len(others) == len(whole) or _common_fault(others, audio):
             places[fault].append(title)
-            del left[title]
-    rest = [clip for each in left.values() for clip in each]
-    if not places and (fault := _common_fault(rest, audio)) and 2 * len(_suspects(rest, _GOOD_AGREEMENT)) >= len(rest):
-        places[fault], rest = ["all folds"], []
-    for clip, fault in (faults | _odd_ones(rest, audio)).items():
-        places[fault].append(clip.audio.name)
+            odd = {clip: odd[clip] for clip in odd.keys() - whole}
+    for clip in (clip for clip in clips if clip in broken or clip in odd):
+        places[broken.get(clip) or odd[clip]].append(clip.audio.name)
     return [f"{some_of(each, 7)}: {fault}" for fault, each in places.items()]
 
 
@@ -64,40 +66,39 @@ def _own_fault(clip: Clip) -> str | None:
 
 def _common_fault(clips: Sequence[Clip], audio: str) -> str | None:
     evidence, found = evidence_of(clips), usual_format(clips)
-    fault, is_judged = sound_field.disagreement(evidence, audio), len(evidence) >= sound_field.FEWEST_TO_JUDGE
-    # N3D's directions are right, and a model learns its gains as well as any.
-    is_other = Profile("n3d" if found == "n3d" else None).is_unlike(found, audio)
-    agrees = (sound_field.agreement(evidence) or 0) >= _POOR_AGREEMENT
-    if found and is_other and (fault or not (is_judged and agrees)) and (fault or (_are_enough(clips) and not agrees)):
-        return _as_format(found, audio, fault)
-    return fault
+    fault = sound_field.disagreement(evidence, audio)
+    is_in_doubt = fault or (_are_enough(clips) and (sound_field.agreement(evidence) or 0) < _POOR_AGREEMENT)
+    return _as_format(found, audio, fault) if found and is_in_doubt and _misleads(found, audio) else fault
 
 
 def _odd_ones(clips: Sequence[Clip], audio: str) -> dict[Clip, str]:
-    found = {clip: fault for clip in clips if (fault := sound_field.clip_disagreement(clip.sound.evidence, audio))}
+    judged = partial(sound_field.clip_disagreement, audio=audio, clips=len(clips))
+    found = {clip: fault for clip in clips if (fault := judged(clip.sound.evidence))}
+    suspects = _suspects(clips, _POOR_AGREEMENT)
     # Short clips say too little alone.
-    suspects = [clip for clip in _suspects(clips, _POOR_AGREEMENT) if clip not in found]
-    if fault := sound_field.clip_disagreement(evidence_of(suspects), audio):
-        found |= dict.fromkeys(suspects, fault)
-    usual = Profile(usual_format(clips))
-    is_uniform = sum(clip.sound.likely_format == usual.sounds_like for clip in clips) >= 0.75 * len(clips)
-    is_precise = 2 * len(_suspects(clips, _GOOD_AGREEMENT)) < len(clips)
+    if fault := judged(evidence_of(rest := [clip for clip in suspects if clip not in found])):
+        found |= dict.fromkeys(rest, fault)
+    is_precise, doubted = 2 * len(_suspects(clips, _GOOD_AGREEMENT)) < len(clips), set(suspects)
     for clip in clips:
-        likely, evidence = clip.sound.likely_format, clip.sound.evidence
-        is_doubted = clip in found or clip in suspects
-        if likely and usual.is_unlike(likely, audio) and (clip in found or _are_enough([clip])):
-            if is_doubted or is_uniform:
-                found[clip] = _as_format(likely, audio, found.get(clip))
-        elif is_precise and clip not in found and _is_unrelated(evidence):
+        likely = clip.sound.likely_format
+        is_in_doubt = clip in found or (_are_enough([clip]) and (clip in doubted or not clip.is_labelled))
+        if likely and is_in_doubt and _misleads(likely, audio):
+            found[clip] = _as_format(likely, audio, found.get(clip))
+        elif is_precise and clip not in found and _is_unrelated(clip.sound.evidence):
             found[clip] = "the sound does not come from the labelled directions. Check that the labels are its own"
     return found
+
+
+def _misleads(likely_format: str, audio: str) -> bool:
+    """N3D's directions are right, and a model learns its gains as well as any."""
+    return Profile().is_unlike(likely_format, audio) and (likely_format != "n3d" or audio != "foa")
 
 
 def _is_unrelated(evidence: Floats) -> bool:
     """With labels in many directions. An unlabelled source can drown out a few."""
     if len(evidence) < sound_field.FEWEST_TO_JUDGE or evidence.mean(0).trace() >= _NO_AGREEMENT:
         return False
-    labelled = np.linalg.svd(evidence)[0][..., 0]
+    labelled = sound_field.labelled_directions(evidence)
     return bool(np.linalg.eigvalsh(labelled.T @ labelled / len(labelled))[1] > 0.2)
 
 
@@ -105,8 +106,6 @@ def _as_format(found: str, audio: str, fault: str | None) -> str:
     if found == "fuma" and fault and "FuMa" in fault:
         return fault
     wanted = DESCRIPTIONS["ambix" if audio == "foa" else "mic"]
-    if found == "ambix" and audio == "foa":
-        wanted = "the other clips' format"
     return f"the audio sounds like {DESCRIPTIONS[found]}. Convert it to {wanted}"
 
 

@@ -18,9 +18,10 @@ from seldbench.paths import exists
 MANIFEST_FILE = "simulated.txt"
 
 
-def manifest_lines(checksum: str, depicts: str, scene: str, sketch: Floats, labels: str) -> str:
+def manifest_lines(checksum: str, depicts: str, scene: str, frames: int, sketch: Floats, labels: str) -> str:
     """Of one clip. What it depicts ends in a slash and its name."""
-    return f"{checksum} {depicts} {scene} {' '.join(map(str, sketch))}\n{labels} labels of {depicts.split('/')[-1]}\n"
+    audio = " ".join(map(str, [checksum, depicts, scene, frames, *sketch]))
+    return f"{audio}\n{labels} labels of {depicts.split('/')[-1]}\n"
 
 
 class Manifest:
@@ -40,5 +41,5 @@ class Manifest:
 
 def _has_sketch(clip: Clip, words: list[str]) -> bool:
     with suppress(ValueError):
-        return sketches.are_alike(clip.sound.sketch, np.array(words, float).reshape(clip.sound.sketch.shape))
+        return sketches.are_alike(np.array([clip.frames, *clip.sound.sketch]), np.array(words, float))
     return False

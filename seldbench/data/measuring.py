@@ -1,6 +1,6 @@
 """What one pass through a recording finds out about its level, and the excerpts by which its channels are judged."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,13 +48,13 @@ def bandwidth(spectra: Spectra) -> float:
 
 
 class Measurement:
-    """An excerpt is the loudest frame of a stretch of at least `spacing` frames, or the loudest that is `preferred`."""
+    """An excerpt is the loudest frame of a stretch of at least `spacing` frames, among those `preferred` most."""
 
-    def __init__(self, frames: int, spacing: int = 1, preferred: NDArray[np.bool_] | None = None) -> None:
+    def __init__(self, frames: int, spacing: int = 1, preferred: Sequence[int] = ()) -> None:
         self._spacing, self._preferred = max(spacing, -(-frames // _MOST_EXCERPTS)), preferred
         self._peaks: list[Samples] = []
         self._sustained = 0.0
-        self._excerpts: dict[int, tuple[tuple[bool, float], int, Samples]] = {}
+        self._excerpts: dict[int, tuple[tuple[int, float], int, Samples]] = {}
         self.frames = 0
 
     def add(self, block: Samples) -> None:
@@ -63,7 +63,7 @@ class Measurement:
         self._peaks.append(peaks[:, -1].copy())
         self._sustained = max(self._sustained, float(peaks[:, -_FEWEST_SLICES].max()))
         for frame, level in enumerate(peaks[:, -_FEWEST_SLICES].tolist(), self.frames):
-            rank = (self._preferred is not None and frame < len(self._preferred) and self._preferred[frame], level)
+            rank = self._preferred[frame] if frame < len(self._preferred) else 0, level
             stretch = frame // self._spacing
             if level and (stretch not in self._excerpts or rank > self._excerpts[stretch][0]):
                 self._excerpts[stretch] = rank, frame, block[frame - self.frames].T.copy()

@@ -46,8 +46,10 @@ def sketch_of(stream: Iterable[Samples], audio: str) -> Floats:
 
 def sound_of(stream: Iterable[Samples], frames: int, audio: str, events: Events) -> Sound:
     """`frames` is about how many there are."""
-    is_labelled = np.bincount(events.frame[events.frame <= frames], minlength=frames + 1) > 0
-    measurement, finder, sketcher = Measurement(frames, _SPACING, is_labelled), LandmarkFinder(), Sketcher()
+    sources = np.bincount(events.frame[events.frame <= frames], minlength=frames + 1)
+    # A source that sounds alone shows its direction best.
+    is_labelled, preferred = sources > 0, np.where(sources, sources.max() + 1 - sources, 0).tolist()
+    measurement, finder, sketcher = Measurement(frames, _SPACING, preferred), LandmarkFinder(), Sketcher()
     for block in in_frames(stream):
         measurement.add(block)
         finder.add(mono := _mono(block, audio))

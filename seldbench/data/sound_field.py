@@ -20,11 +20,12 @@ _MIX_UPS = np.array(
 )
 _FUMA = np.eye(3)[FOA_AXES]
 # A mix-up or turn must explain the labels better by this much, and by this many standard errors.
-_LEAST_GAIN, _CERTAINTY = 0.05, 4
+_LEAST_GAIN, _CERTAINTY = 0.04, 4
+_LEAST_ODDS, _LEAST_SCATTER = 9, 0.02
 _TURN_HANDICAP = 0.015  # since a turn is fitted, and a mix-up only picked
 _LEAST_AGREEMENT, FEWEST_TO_JUDGE = 0.25, 12
 # One clip's sources are few, and others may sound beside them. It must fit well, and in more than one direction.
-_FEWEST_IN_A_CLIP, _LEAST_FIT, _LEAST_SPREAD, _LEAST_CLIP_GAIN = 5, 0.7, 0.12, 0.08
+_FEWEST_IN_A_CLIP, _LEAST_FIT, _LEAST_SPREAD, _LEAST_CLIP_GAIN = 5, 0.65, 0.1, 0.07
 
 
 def evidence(frames: Sequence[int], spectra: Spectra, events: Events, audio: str) -> Floats:
@@ -63,26 +64,39 @@ def disagreement(stretches: Floats, audio: str) -> str | None:
     return _explained(mend, audio) if gain >= _LEAST_GAIN else None
 
 
-def clip_disagreement(stretches: Floats, audio: str) -> str | None:
-    """Of one clip or a few, among others that may be right."""
+def clip_disagreement(stretches: Floats, audio: str, clips: int) -> str | None:
+    """Of one clip or a few, among so many `clips` that may be right. Each is a chance for a false alarm."""
     if len(stretches) < _FEWEST_IN_A_CLIP or stretches.mean(0).trace() > 1 - _LEAST_CLIP_GAIN:
         return None
-    mend, fit, gain = _best_mend(stretches)
-    is_spread = np.linalg.svdvals(stretches.mean(0))[1] >= _LEAST_SPREAD
+    mend, fit, gain = _best_mend(stretches, np.log(clips))
+    is_spread = np.linalg.svdvals(stretches.mean(0))[1] >= _LEAST_SPREAD and _independent(stretches) >= 3
     # What a mend leaves unexplained shows how much a room and other sources can do by chance.
-    is_clear = fit >= _LEAST_FIT and gain >= max(_LEAST_CLIP_GAIN, 1 - fit)
+    is_clear = fit >= _LEAST_FIT and gain >= max(_LEAST_CLIP_GAIN, (1 - fit) / 2)
     return _explained(mend, audio) if is_spread and is_clear else None
 
 
-def _best_mend(stretches: Floats) -> tuple[Floats, float, float]:
+def _best_mend(stretches: Floats, further_odds: float = 0) -> tuple[Floats, float, float]:
     """The matrix from heard to labelled direction, its agreement, and its gain. A gain that may be chance is 0."""
     mean = stretches.mean(0)
     mends = np.array([*_MIX_UPS, _turn(mean), _turn(mean * [1, -1, 1]) * [1, -1, 1]])
     scores = np.einsum("sij,mij->sm", stretches, mends)
     best = int((scores.mean(0) - _TURN_HANDICAP * (np.arange(len(mends)) >= len(_MIX_UPS))).argmax())
     gains = scores[:, best] - scores[:, 0]
-    is_certain = gains.mean() >= _CERTAINTY * gains.std(ddof=1) / np.sqrt(len(gains))
-    return mends[best], float(scores[:, best].mean()), float(gains.mean() * is_certain)
+    fit = float(scores[:, best].mean())
+    is_steady = gains.mean() >= _CERTAINTY * gains.std(ddof=1) / np.sqrt(len(gains))
+    # A mix-up moves some directions far and others hardly, so its gain is also held against what it leaves unexplained.
+    log_odds = _independent(stretches) * np.sort(gains)[:-1].mean() / (1 + _LEAST_SCATTER - fit)
+    return mends[best], fit, float(gains.mean() * (is_steady or log_odds >= _LEAST_ODDS + further_odds))
+
+
+def labelled_directions(stretches: Floats) -> Floats:
+    """The main one of each, up to its sign."""
+    return np.linalg.svd(stretches)[0][..., 0]
+
+
+def _independent(stretches: Floats) -> int:
+    """A source that stays where it is counts once, however long it sounds."""
+    return len(np.unique((3 * labelled_directions(stretches)).round(), axis=0))
 
 
 def _turn(mean: Floats) -> Floats:
@@ -93,7 +107,8 @@ def _turn(mean: Floats) -> Floats:
 
 def _explained(mend: Floats, audio: str) -> str:
     """Row i of the matrix gives the labels' axis i from the heard ones."""
-    start, degrees = "the sound field does not agree with the labels:", np.degrees(np.arctan2(mend[1, 0], mend[0, 0]))
+    start = "the sound field does not agree with the labels:"
+    degrees = 5 * round(np.degrees(np.arctan2(mend[1, 0], mend[0, 0])) / 5)
     is_turn = bool(mend[2, 2] == 1 and np.linalg.det(mend) > 0)
     turned = f"they are turned by about {degrees:+.0f} degrees in azimuth from the sound"
     if not np.array_equal(mend, mend.round()):

@@ -3,7 +3,7 @@
 import zlib
 from os import PathLike
 from pathlib import Path
-from typing import Literal
+from typing import Final, Literal
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -28,6 +28,7 @@ from seldbench.systems.overrides import override
 from seldbench.systems.system import Stage, System
 
 _METADATA_KEY, _CHECKSUM_KEY = "seldbench", "checksum"
+_READER: Final = "pread"  # the default cannot open a path that is not UTF-8
 _CHANGED = "If the code has changed since, use the version that it was trained with, or train it again."
 
 
@@ -88,7 +89,7 @@ def read_facts[Kind: Stored](kind: type[Kind], path: Path) -> Kind:
 
 
 def read_tensors(path: Path) -> dict[str, Tensor]:
-    metadata, tensors = _metadata(path), load_file(path)
+    metadata, tensors = _metadata(path), load_file(path, backend=_READER)
     if metadata.get(_CHECKSUM_KEY) != _checksum(tensors):
         raise InputError(f"{path} is damaged: its tensors do not have their checksum. Restore it.")
     return tensors
@@ -97,7 +98,7 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
 def _metadata(path: Path) -> dict[str, str]:
     refuse_unreadable(path)
     try:
-        with safe_open(path, framework="pt") as file:
+        with safe_open(path, framework="pt", backend=_READER) as file:
             return file.metadata() or {}
     except SafetensorError as error:
         raise InputError(f"{path} is damaged or not a weights file ({error}). Give a run's {WEIGHTS_FILE}.") from error

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import astuple, dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +42,7 @@ class References:
     def __init__(self, root: Path, data: Path | None = None) -> None:
         self._kept, self._data = root / SUBMISSIONS / KEPT_REFERENCES, data
         self._built_in: dict[str, dict[str, Labels]] = {}  # by split and fingerprint
+        self._fingerprints: dict[str, str] = {}  # of the built-in set, by split
 
     def public(self, record: Record) -> Labels | None:
         """Those that everyone with the same submissions has: the built-in set's, or ones kept beside the entries."""
@@ -57,6 +58,14 @@ class References:
             labels = BUILT_IN.labels(*SPLITS[record.split].test)
             self._built_in[record.split] = {labels_fingerprint(labels): labels}
         return self._built_in.get(record.split, {}).get(record.data.test_labels)
+
+    def built_in_fingerprint(self, split: str) -> str:
+        if split not in self._fingerprints:
+            from seldbench.data.simulation.corpus import BUILT_IN
+
+            train, validation, test = map(BUILT_IN.fingerprint, astuple(SPLITS[split]))
+            self._fingerprints[split] = digest(digest(train, validation), test)
+        return self._fingerprints[split]
 
     def own(self, record: Record) -> Labels | None:
         """Those in the user's data folder."""
@@ -135,16 +144,8 @@ def _verdict(folder: Path, references: References) -> Verdict:
     except InputError as error:
         return Verdict(folder, fault=str(error))
     record, has_labels = entry.record, references.built_in(entry.record) is not None
-    is_built_in = has_labels and record.data.fingerprint == _built_in_fingerprint(record.split)
+    is_built_in = has_labels and record.data.fingerprint == references.built_in_fingerprint(record.split)
     return Verdict(folder, record, labels is not None, public is not None, has_labels, is_built_in)
-
-
-@cache
-def _built_in_fingerprint(split: str) -> str:
-    from seldbench.data.simulation.corpus import BUILT_IN  # brings in scipy
-
-    train, validation, test = map(BUILT_IN.fingerprint, astuple(SPLITS[split]))
-    return digest(digest(train, validation), test)
 
 
 def _mismatches(stored: Any, actual: Any, where: str = "") -> Iterator[tuple[str, Any, Any]]:

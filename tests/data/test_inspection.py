@@ -90,7 +90,6 @@ def longer_data(tmp_path_factory):
         (lambda samples: samples * [1, -1, 1, 1], "Y is negated"),
         (as_fuma, "FuMa"),
         (as_a_format, "A-format"),
-        (lambda samples: as_n3d(samples) / 2, "N3D"),
     ],
 )
 def test_one_wrong_clip_among_right_ones_is_named(seldbench, longer_data, tmp_path, change, message):
@@ -113,9 +112,10 @@ def test_too_little_sound_is_not_judged_and_no_fault(seldbench, own_data):
     assert (result.exit_code, "not judged" in result.stdout, "No fault found" in result.stdout) == (0, True, False)
 
 
-def test_a_set_in_n3d_is_noted_and_test_clips_unlike_the_training_clips_are_a_fault(seldbench, own_data):
+def test_a_set_in_n3d_is_noted_and_test_clips_unlike_the_training_clips_are_a_fault(seldbench, longer_data, tmp_path):
+    own_data = shutil.copytree(longer_data, tmp_path / "own")
     rewrite_audio(own_data.glob("foa_dev/*"), lambda samples: as_n3d(samples) / 2)
-    assert any("sound like AmbiX" in fault or "sounds like AmbiX" in fault for fault in faults_of(seldbench, own_data))
+    assert "mix002.wav sound like AmbiX" in faults_of(seldbench, own_data)[0]
     rewrite_audio(own_data.glob("foa_eval/*"), lambda samples: as_n3d(samples) / 2)
     result = seldbench("data", "check", own_data, "--audio", "foa")
     assert (result.exit_code, "sounds like N3D" in result.stdout) == (0, True)

@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import matplotlib
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from matplotlib.figure import Figure
 
+from seldbench.results.charts import fonts
 from seldbench.results.charts.chart import chart_files
 from seldbench.results.charts.many_runs import comparison_charts
 from seldbench.results.charts.one_run import confusion_chart
@@ -121,3 +123,14 @@ def test_compare_saves_charts_and_spares_other_files(seldbench, family, tmp_path
     assert f"{names[-1]} was not generated" in seldbench("compare", "--figures", "out").stderr
     assert (tmp_path / "out" / names[-1]).read_text() == "mine"
     assert "nothing to draw" in seldbench("compare", "--published", "--figures", "out").stderr
+
+
+@pytest.mark.filterwarnings("error:Glyph")
+def test_a_name_is_drawn_in_a_font_that_has_its_letters_or_else_as_its_number(monkeypatch):
+    # matplotlib's STIX has this hiragana, and its default font has none.
+    stix = str(Path(matplotlib.get_data_path(), "fonts/ttf/STIXGeneral.ttf"))
+    monkeypatch.setattr(fonts, "_installed", lambda: [stix])
+    monkeypatch.setattr(fonts, "_family", fonts._family.__wrapped__)
+    chart = timeline("狗 の", ["の", "狗", "café"], events([(0, label, 0, 0) for label in range(3)]))
+    assert [text.get_text() for text in panels(chart)[0].get_yticklabels()] == ["の", "class 1", "café"]
+    assert b"STIXGeneral" in chart.files()["pdf"]

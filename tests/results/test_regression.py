@@ -1,5 +1,6 @@
 import pytest
 
+from seldbench.results.comparison import compare
 from seldbench.results.record import write_json
 from seldbench.scoring.protocols import choose_rules
 
@@ -54,6 +55,24 @@ def test_other_settings_and_code_are_compared_and_listed(check, record):
     result = check([record(settings=old.settings | {"seld.recipe.steps": 9}, environment=environment)], [old])
     assert (result.exit_code, result.stdout.startswith("No regression"), "feedface" in result.stdout) == (0, True, True)
     assert "- seld.recipe.steps: 4 in the baseline, 9 now" in result.stdout
+
+
+@pytest.mark.parametrize("is_baseline", [True, False])
+def test_runs_of_old_and_new_code_on_one_side_are_never_averaged(check, record, is_baseline):
+    mixed = [record(), record(seed=1, environment=record().environment.model_copy(update={"code": "feedface"}))]
+    result = check([record()], mixed) if is_baseline else check(mixed, [record()])
+    assert (result.exit_code, "different versions of the code" in result.stderr) == (2, True)
+
+
+def test_a_released_record_is_linked_by_its_files_to_runs_on_the_same_sound(check, record):
+    def on(fingerprint, files=None, **changes):
+        data = record().data.model_copy(update={"fingerprint": fingerprint, "file_fingerprint": files})
+        return record(data=data, **changes)
+
+    released, same_files, same_sound = on("bytes"), on("sound", "bytes", seed=1), on("sound", "other bytes", seed=2)
+    assert check([same_files], [released]).exit_code == 0
+    groups = compare([released, same_sound, same_files, on("other")])
+    assert [group.rows[0].seeds for group in groups] == [(0, 1, 2), (0,)]
 
 
 @pytest.mark.parametrize("what", ["data", "split", "protocol"])

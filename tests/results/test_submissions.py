@@ -9,7 +9,7 @@ from seldbench.data.catalogue import Catalogue
 from seldbench.data.simulation import corpus
 from seldbench.layouts import events_text
 from seldbench.results.entries import read_entry
-from tests.support import TINY
+from tests.support import TINY, rewrite_audio
 
 CLIP = "fold1_room1_mix001_ov1.csv"
 PAGE = Path("leaderboard/README.md")
@@ -266,3 +266,11 @@ def test_the_leaderboard_shows_notes_as_text_and_says_who_can_repeat_a_run(seldb
     assert "\n\nOne \\<b\\> line.\n\nTwo.\n\n" in markdown
     assert "<p>One &lt;b&gt; line.</p>\n<p>Two.</p>" in page
     assert ("anyone can repeat" in page, "does not ship" in page) == (True, False)
+
+
+def test_other_audio_with_the_built_in_labels_is_not_the_built_in_set(entry, submit, own_data):
+    assert PAGE.read_text("utf-8").count("simulates this data itself") == 1
+    rewrite_audio(own_data.glob("foa_dev/fold3*"), lambda samples: samples / 2)
+    assert submit("--data", own_data).exit_code == 0
+    page = PAGE.read_text("utf-8")
+    assert (page.count("simulates this data itself"), page.count("This is not the built-in set")) == (1, 1)

@@ -36,6 +36,9 @@ def test_epochs_replace_a_presets_steps():
         ({"steps": "many"}, "steps=many"),
         ({"learning_rate": "nan"}, "finite"),
         ({"widths": "10,20,30"}, "multiple of the 8 ema_groups"),
+        ({"widths": "8"}, "takes 3 values, as in widths=16,32,64"),
+        ({"widths": "8,8,8,8"}, "takes 3 values"),
+        ({"pools": "2,2"}, r"as in pools=\[2,2\],\[2,2\],"),
         ({"chunk_seconds": "2.25"}, "multiple of 0.1 s"),
     ],
 )

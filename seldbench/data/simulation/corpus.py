@@ -210,5 +210,5 @@ def _write_clip(
     soundfile.write(wav, samples, SAMPLE_RATE, format="WAV")
     path.write_bytes(wav.getbuffer())
     sketch = sketch_of([samples * np.float32(2**-15)], audio_format)
-    scene = corpus.scene(fold, clip)
-    return manifest_lines(file_digest(path), corpus.depicts(name), scene, sketch, label_digest(name, labels))
+    depicts, scene = corpus.depicts(name), corpus.scene(fold, clip)
+    return manifest_lines(file_digest(path), depicts, scene, corpus.frames, sketch, label_digest(name, labels))
