@@ -61,7 +61,10 @@ def events_of(table: Table, columns: Columns, reading: Reading) -> Events:
 def refuse_impossible_angles(table: Table, columns: Columns) -> None:
     for name, (least, most) in _ANGLE_RANGES.items():
         if name in columns:
-            angles, unit = _measured(table, columns, name), columns[name].unit or 1
+            values, unit = table.values[:, columns[name].index], columns[name].unit or 1
+            if least <= values.min(initial=0) * unit and values.max(initial=0) * unit <= most:
+                continue
+            angles = values * unit
             rule = (
                 f"{'(from radians) ' * (unit != 1)}is not from {least} to {most} degrees. If the columns are swapped "
                 "or hold something else, such as a colatitude or a distance, add a header row that names them."

@@ -45,13 +45,15 @@ def visible(folder: Path) -> list[Path]:
     """The files and folders right in it, by name, or nothing if there is no such folder."""
     if not is_folder(folder):
         return []
-    return sorted(path for path in folder.iterdir() if not path.name.startswith(_PASSED_OVER) and not _leads_back(path))
+    with os.scandir(folder) as entries:
+        listed = sorted(
+            (entry.name, entry.is_symlink()) for entry in entries if not entry.name.startswith(_PASSED_OVER)
+        )
+    return [folder / name for name, is_link in listed if not (is_link and _leads_back(folder / name))]
 
 
 def _leads_back(path: Path) -> bool:
-    """Whether it is a link to a folder that the way here has already been in, so that a search would never end."""
-    if not path.is_symlink():
-        return False
+    """Whether a link's target is a folder that the way here has been in, so that a search would never end."""
     target = path.resolve()
     return any(folder.resolve().is_relative_to(target) for folder in Path(os.path.normpath(path.absolute())).parents)
 

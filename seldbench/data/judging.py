@@ -24,7 +24,8 @@ def evidence_of(clips: Sequence[Clip]) -> Floats:
 
 def sound_faults(folds: Mapping[str, Sequence[Clip]], audio: str) -> list[str]:
     """By the folds' titles. Each clip is judged; each fold, since a clip may say too little; and all of them."""
-    clips, places = [clip for each in folds.values() for clip in each], defaultdict(list)
+    clips = [clip for each in folds.values() for clip in each]
+    places: dict[str, list[str]] = defaultdict(list)
     broken = {clip: fault for clip in clips if (fault := _own_fault(clip))}
     odd = _odd_ones([clip for clip in clips if clip not in broken], audio)
     for title, each in (*folds.items(), ("all folds", clips)):

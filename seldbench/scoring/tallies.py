@@ -41,11 +41,14 @@ def tally(rules: Rules, references: Mapping[str, Events], predictions: Mapping[s
             matching = Matching(heard, said, rules.classes, FRAMES_PER_SECOND)
         present = count_detection(matching)
         detection, is_present = pooled(present), present["N_ref"] + present["N_sys"] > 0
+        classless = {key: counts.pop(key) for key in CLASSLESS}
+        by_class = np.stack(list(counts.values()), axis=1)
         for index, name in enumerate(names):
             labels = np.flatnonzero(is_present[index])
             tallies[name] = Tally(
                 labels=labels,
-                counts={key: values[index, [0] if key in CLASSLESS else labels] for key, values in counts.items()},
+                counts=dict(zip(counts, by_class[index].take(labels, axis=1), strict=True))
+                | {key: values[index] for key, values in classless.items()},
                 detection={counter: values[index] for counter, values in detection.items()},
                 overlap=int(np.unique_counts(heard[index].frame).counts.max(initial=0)),
                 unscored_references=len(references[name]) - len(heard[index]),

@@ -67,13 +67,15 @@ class Corpus:
     def stream(self, fold: str, *purpose: int) -> RandomState:
         return RandomState([self.seed, FOLDS.index(fold), *purpose])
 
-    def bank(self, fold: str) -> scenes.Bank:
+    def bank(self, fold: str, lengths_only: bool = False) -> scenes.Bank:
         if self.own_sounds:
             return [list(map(read_sound, shares.get(PARTS[fold], []))) for shares in self.own_sounds.values()]
 
         def sound(label: int, variant: int) -> Samples:
             rng, kind = self.stream(fold, _SOUND_STREAM, label, variant), SOUNDS[label]
             length = rng.randint(kind.frames[0], kind.frames[1] + 1) * FRAME_SAMPLES
+            if lengths_only:
+                return np.broadcast_to(np.float32(0), length)
             return (kind.make(rng, length) * fade(length, 0.002, 0.02)).astype(np.float32)
 
         return [[sound(label, variant) for variant in range(self.variants)] for label in range(len(SOUNDS))]
@@ -101,7 +103,7 @@ class Corpus:
 
     def labels(self, fold: str) -> dict[str, Events]:
         """Without rendering any clip."""
-        bank = self.bank(fold)
+        bank = self.bank(fold, lengths_only=True)
         return {self.name(fold, clip): scenes.labels(self.plan(fold, clip, bank)) for clip in range(self.size(fold))}
 
     def depicts(self, name: str) -> str:
