@@ -13,9 +13,10 @@ _TAPER = np.hanning(WINDOW).astype(np.float32)
 _MOST_EXCERPTS = 60
 _BLOCK_FRAMES = 100
 _BAND_HZ, _FAINTEST_BAND = 500, 10**-2.5
-# A sound reaches into this many of a frame's 5 ms slices, and a click into fewer.
-_SLICES, _FEWEST_SLICES = 20, 4
-_MOST_CREST = 3  # of a peak over the level that some sound keeps up for that long
+# A peak is no sound's if it stands this far above the level of any 4 of a frame's 20 slices, or far above its own
+# frame's twelfth sample. Recorded knocks and crashes reach about 12 and 4.
+_SLICES, _FEWEST_SLICES, _MOST_CREST = 20, 4, 15
+_FEWEST_SAMPLES, _MOST_SAMPLE_CREST = 12, 5
 
 Spectra = NDArray[np.complex64]  # excerpt, channel, window, bin
 
@@ -60,7 +61,10 @@ class Measurement:
     def add(self, block: Samples) -> None:
         slices = block.reshape(len(block), _SLICES, -1)
         peaks = np.sort(np.maximum(slices.max(-1), -slices.min(-1)))
-        self._peaks.append(peaks[:, -1].copy())
+        self._peaks.append(highest := peaks[:, -1].copy())
+        for frame in np.flatnonzero(highest > _MOST_SAMPLE_CREST * peaks[:, -_FEWEST_SLICES]):
+            level = np.sort(np.abs(block[frame]).max(1))[-_FEWEST_SAMPLES]
+            highest[frame] = level if highest[frame] > _MOST_SAMPLE_CREST * level else highest[frame]
         self._sustained = max(self._sustained, float(peaks[:, -_FEWEST_SLICES].max()))
         for frame, level in enumerate(peaks[:, -_FEWEST_SLICES].tolist(), self.frames):
             rank = self._preferred[frame] if frame < len(self._preferred) else 0, level

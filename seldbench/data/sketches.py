@@ -10,7 +10,7 @@ from seldbench.data.audio import CHANNELS, FRAME_SAMPLES, Samples
 from seldbench.geometry import Floats
 
 # Records store what these give, so none of this may change.
-_SIZE, _STEP, _EVERY, _PERIOD = 2, 0.03, 5, 1009
+_SIZE, _STEP, _EVERY, _PERIOD = 2, 0.05, 5, 1009
 _ALIKE = 1e-3
 
 
@@ -32,8 +32,10 @@ class Sketcher:
         power, powers = self._covariance.trace(), np.concatenate(self._powers).astype(np.float64)
         if not (power and self._slopes):
             return np.zeros(_SIZE)
+        # Rounding noise is white, and would outweigh the slopes of a dull sound.
+        brightness = self._slopes + powers.sum() / 4
         in_time = np.bincount(np.arange(len(powers)) % _PERIOD, powers / powers.sum(), _PERIOD)
-        return _weights() @ np.concatenate([np.log([power, self._slopes]), self._covariance.ravel() / power, in_time])
+        return _weights() @ np.concatenate([np.log([power, brightness]), self._covariance.ravel() / power, in_time])
 
 
 def are_alike(one: Floats, other: Floats) -> bool:

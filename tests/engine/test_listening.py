@@ -96,13 +96,21 @@ def test_a_low_rate_is_refused_only_by_a_model_that_needs_more(model, run, own_d
         other.predict(narrow[::2], rate=8000)
 
 
-@pytest.mark.parametrize("clicks", [np.s_[0], np.s_[1000::24_000], np.s_[50_000:50_100]])
-def test_clicks_do_not_set_the_level(model, samples, clicks):
+@pytest.mark.parametrize(("clicks", "height"), [(0, 0.1), (np.s_[1000::24_000], 0.99), (np.s_[50_000:50_100], 0.99)])
+def test_clicks_do_not_set_the_level(model, samples, clicks, height):
     clicked = samples / 50
-    clicked[clicks] = 0.99
+    clicked[clicks] = height
     gaps = (model.activations(clicked) - model.activations(samples / 50)).abs().mean((1, 2))
     unraised = (model.activations(clicked, gain_db=0) - model.activations(samples / 50)).abs().mean((1, 2))
     assert gaps.median() < 0.1 * unraised.median()
+
+
+def test_a_short_knock_is_no_click(model, samples):
+    knocked = samples / 8
+    knocked[50_000:50_480] += (
+        0.6 * (np.cos(np.arange(480) / 5) * np.exp(-np.arange(480) / 60))[:, None] * [1, 0.6, 0, 0.8]
+    )
+    assert torch.equal(model.activations(knocked), model.activations(knocked, gain_db=0))
 
 
 @needs_shared
