@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from math import degrees
 
 import numpy as np
@@ -11,9 +12,10 @@ from seldbench.errors import InputError
 from seldbench.events import FRAMES_PER_SECOND
 from seldbench.tables import Table
 
+_BESIDE = "prob|probability|score|conf|confidence|std|error|notes?|comments?|remarks?|onscreen|samples?"
 # The first that fits a word of the heading wins: "source azimuth" is an azimuth, and "start frame" an onset.
 _HEADINGS = {
-    "": "prob|probability|score|conf|confidence|std|error",
+    "": _BESIDE,
     "colatitude": "colat|colatitude|zenith|inclination|polar",
     "azimuth": "az|azi|azim|azimuth?",
     "elevation": "el|ele|elev|elevation",
@@ -26,7 +28,7 @@ _HEADINGS = {
     "frame": "frames?|frm",
     "class": "class(es)?|cls|label|category",
     "active": "active|activity|present|detected",
-    "recording": "file|filename|fname|recording|clip|wav|audio|path|scene|session|take",
+    "recording": "file|filename|fname|recording|clip|wav|audio|path|scene|session|take|video",
     "track": "track|source|src|instance",
 }
 # As multiples of a degree, a metre and a frame.
@@ -51,13 +53,27 @@ class Column:
 Columns = dict[str, Column]
 
 
-def without_numbering(table: Table) -> Table:
-    """Without the column numbers and the row index that pandas and R write."""
-    if not len(table.values) or not table.first_line:
-        return table
+def tidied(table: Table) -> Table:
+    """With the line that names its columns as its header, and without the numbering that pandas and R write."""
+    return _without_numbering(_with_header(table)) if len(table.values) and table.first_line else table
+
+
+def _with_header(table: Table) -> Table:
+    """A row of units or a remark may stand between the names and the numbers."""
+    lines, width = [*table.titles, table.header], table.values.shape[1]
+    for at in reversed(range(len(lines))):
+        if len(lines[at]) == width and len({*map(_column_name, lines[at])} - {""}) > 2:
+            below = lines[at + 1] if at + 1 < len(lines) else ()
+            units = [text if _is_unit(text) else "" for text in below[:width]]
+            header = (f"{name} {unit}".strip() for name, unit in zip_longest(lines[at], units, fillvalue=""))
+            return replace(table, header=tuple(header), titles=())
+    return table
+
+
+def _without_numbering(table: Table) -> Table:
     first, width = table.values[0], table.values.shape[1]
     skipped = int(bool(table.cells) and _is_index(table.cells[0][0]))
-    is_numbered = width > 3 and first[skipped:].tolist() == list(range(width - skipped))
+    is_numbered = width > 3 and first[skipped] in (0, 1) and (np.diff(first[skipped:]) == 1).all()
     if is_numbered and len(table.header) != width and (skipped or not _goes_on(table)):
         table, has_index = table.rows(np.arange(1, len(table.values))), bool(skipped)
     else:
@@ -71,8 +87,8 @@ def _is_index(heading: str) -> bool:
 
 def _goes_on(table: Table) -> bool:
     """Whether 0,1,2,3,4 is a source of class 1 in frame 0 after all, which the next frame would have nearby."""
-    after = table.values[table.values[:, 0] == 1]
-    return bool(((after[:, 1] == 1) & (np.abs(after[:, 2:] - table.values[0, 2:]) <= 5).all(1)).any())
+    gaps = np.abs(table.values[1:] - table.values[0])
+    return bool(((gaps[:, 0] == 1) & (gaps[:, 1] == 0) & (gaps[:, 2:] <= 5).all(1)).any())
 
 
 def named_columns(table: Table) -> Columns:
@@ -84,6 +100,7 @@ def named_columns(table: Table) -> Columns:
             raise InputError(f"{table.source} holds text but no rows of numbers. A silent recording has an empty file.")
         return {}
     if len(found) == width and (columns := _completed(table, found)):
+        _refuse_doubtful_columns(table, columns)
         return columns
     is_timed = len(found) == width and re.search("time|sec|onset|start|sample", table.header[0].lower())
     if not is_timed and (len({*names} - {"recording", "active"}) < 2 or 2 * len(names) < len(found)):
@@ -92,8 +109,12 @@ def named_columns(table: Table) -> Columns:
 
 
 def _words(heading: str) -> list[str]:
-    spaced = re.sub("(?<=[a-z])(?=[A-Z][a-z])", " ", heading).lower()
+    spaced = re.sub("(?<=[a-z])(?=[A-Z][a-z])", " ", heading).lower().replace("°", " deg")
     return re.findall("[a-z]+", re.sub(r"\b(n|num)[_ ]frames", r"nframes", spaced))
+
+
+def _is_unit(text: str) -> bool:
+    return any(_unit(text, name) for name in ("azimuth", "distance", "onset")) and len(_words(text)) == 1
 
 
 def _column_name(heading: str) -> str:
@@ -106,7 +127,9 @@ def _column_name(heading: str) -> str:
 
 def _unit(heading: str, name: str) -> float | None:
     units = _UNITS.get(name, {}).items()
-    return next((unit for pattern, unit in units for word in _words(heading) if re.fullmatch(pattern, word)), None)
+    unit = next((unit for pattern, unit in units for word in _words(heading) if re.fullmatch(pattern, word)), None)
+    is_clockwise = name == "azimuth" and re.search("(?<![a-z])(?<!counter.)(?<!anti.)(cw|clockwise)", heading.lower())
+    return -(unit or 1) if is_clockwise else unit
 
 
 def _completed(table: Table, found: list[str]) -> Columns:
@@ -133,6 +156,23 @@ def _completed(table: Table, found: list[str]) -> Columns:
     counted = [name for name, _ in named if name != "recording"]
     is_whole = is_timed and "class" in columns and _has_direction(found) and len(counted) == len({*counted})
     return columns if is_whole else {}
+
+
+def _refuse_doubtful_columns(table: Table, columns: Columns) -> None:
+    """Leaving out a column that names recordings, or says how long a row lasts, would change the events."""
+    time, used = columns.get("frame") or columns["onset"], {column.index for column in columns.values()}
+    for index, heading in enumerate(table.header):
+        if index in used or _column_name(heading) or re.search(f"{_BESIDE}|event|sound|index|time", heading.lower()):
+            continue
+        values, kinds = table.values[:, index], len({*table.texts(index)})
+        is_text = np.isnan(values).all()
+        if index < time.index and "recording" not in columns and 1 < kinds < len(values) + is_text:
+            doubt = "may tell recordings apart. Head it filename"
+        elif "frame" in columns and (values > 1).all() and 1 not in np.diff(np.unique(table.values[:, time.index])):
+            doubt = "may say how long each row lasts. Head it duration or last_frame"
+        else:
+            continue
+        raise InputError(f"{table.source}: the column {heading[:40]!r} {doubt} if it does, or else notes.")
 
 
 def _has_direction(found: list[str]) -> bool:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from itertools import filterfalse
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from seldbench.columns import LAYOUTS, layout_of
 from seldbench.errors import InputError, some_of, unknown_name
 from seldbench.events import Events
-from seldbench.headers import FILE_SUFFIX, Column, Columns, named_columns, without_numbering
+from seldbench.headers import FILE_SUFFIX, Column, Columns, named_columns, tidied
 from seldbench.label_rows import PER_METRE, Reading, events_of, refuse_impossible_angles, without_idle_rows
 from seldbench.tables import Table, TextFile, read_tables
 
@@ -50,7 +51,7 @@ def to_events(
         raise unknown_name("format", reading.layout, LAYOUTS)
     if reading.distance_unit is not None and reading.distance_unit not in PER_METRE:
         raise unknown_name("unit of distance", reading.distance_unit, PER_METRE)
-    tables = list(map(without_numbering, tables))
+    tables = list(map(tidied, tables))
     headers, by_width = list(map(named_columns, tables)), defaultdict(list)
     for table, header in zip(tables, headers, strict=True):
         if len(table.values) and not header:
@@ -78,12 +79,15 @@ def to_events(
 
 def by_recording(table: Table) -> dict[str, Table]:
     """The parts of a table that names each row's recording. Nothing for any other."""
-    table = without_numbering(table)
+    table = tidied(table)
     column = named_columns(table).get("recording")
     rows = defaultdict(list)
     for row, text in enumerate(table.texts(column.index) if column else ()):
         rows[text].append(row)
     parts = {FILE_SUFFIX.sub("", PureWindowsPath(text).name): table.rows(np.array(each)) for text, each in rows.items()}
+    if any(map(FILE_SUFFIX.search, rows)):
+        for text in filterfalse(FILE_SUFFIX.search, rows):
+            raise table.fault(rows[text][0], f"{text[:40]!r} is no file's name, as the others are. Mend the row.")
     if len(parts) < len(rows):
         raise InputError(f"{table.source} has recordings that differ only in their folder or suffix. Rename them.")
     return parts

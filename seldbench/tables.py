@@ -33,6 +33,7 @@ class Table:
     values: Floats
     lines: Sequence[int]  # each row's line in the source, from 1
     header: tuple[str, ...] = ()
+    titles: Sequence[tuple[str, ...]] = ()  # the lines of text above that
     cells: Sequence[Sequence[str]] = ()  # each row's texts, where not all are numbers. The others' value is NaN.
     first_line: str = ""
     padded: bool = False  # whether empty columns on the right were dropped
@@ -93,10 +94,9 @@ def _split_file(path: TextFile) -> tuple[Table, str]:
     rows = (line for line in re.finditer(".+", text) if _is_content(line[0]) and _holds_numbers(line[0]))
     start = next((line.start() for line in rows), len(text))
     above, body = text[:start].split("\n"), text[start:]
-    heading = next((line for line in reversed(above) if line.strip(_BLANK)), "")
+    titles = [tuple(_fields(line.lstrip("# "))) for line in above if line.strip(_BLANK)] or [()]
     lines = range(len(above), len(above) + body.count("\n") + bool(body))
-    header = tuple(_fields(heading.lstrip("# ")))
-    return Table(str(path), np.empty((0, 0)), lines, header, first_line=_first_line(body)), body
+    return Table(str(path), np.empty((0, 0)), lines, titles[-1], titles[:-1], first_line=_first_line(body)), body
 
 
 def _first_line(text: str) -> str:
