@@ -11,11 +11,14 @@ import soundfile
 
 import seldbench
 from seldbench.data.audio import SAMPLE_RATE, read_audio
+from seldbench.data.catalogue import Catalogue
 from seldbench.data.clips import labels_fingerprint
+from seldbench.data.dataset import open_dataset
 from seldbench.data.simulation.corpus import Corpus, simulate
 from seldbench.layouts import read_events
 from seldbench.results.archives import write_archive
 from seldbench.results.record import figures_of, read_run, write_json
+from seldbench.splits import SPLITS
 
 
 @pytest.fixture(scope="module", params=[2, 200, 2000], ids="{} recordings".format)
@@ -72,3 +75,9 @@ def test_reading_audio(benchmark, tmp_path, seconds, suffix, rate):
 def test_simulation(benchmark, tmp_path, audio, clips, frames):
     arguments = Corpus(seed=1, clips=clips, frames=frames), tmp_path / "set", audio
     benchmark.pedantic(lambda: simulate(*arguments), setup=lambda: shutil.rmtree(tmp_path / "set", True), rounds=2)
+
+
+@pytest.mark.parametrize(("clips", "frames"), [(40, 40), (4, 600)])
+def test_opening_data(benchmark, tmp_path, clips, frames):
+    simulate(Corpus(seed=1, clips=clips, frames=frames), tmp_path)
+    benchmark.pedantic(lambda: open_dataset(Catalogue(tmp_path), SPLITS["eval-all"]), rounds=3)

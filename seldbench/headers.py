@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from itertools import zip_longest
 from math import degrees
 
 import numpy as np
@@ -12,7 +11,7 @@ from seldbench.errors import InputError
 from seldbench.events import FRAMES_PER_SECOND
 from seldbench.tables import Table
 
-_BESIDE = "prob|probability|score|conf|confidence|std|error|notes?|comments?|remarks?|onscreen|samples?"
+_BESIDE = "prob|probability|score|conf|confidence|std|error|notes?|comments?|remarks?|onscreen"
 # The first that fits a word of the heading wins: "source azimuth" is an azimuth, and "start frame" an onset.
 _HEADINGS = {
     "": _BESIDE,
@@ -53,47 +52,9 @@ class Column:
 Columns = dict[str, Column]
 
 
-def tidied(table: Table) -> Table:
-    """With the line that names its columns as its header, and without the numbering that pandas and R write."""
-    return _without_numbering(_with_header(table)) if len(table.values) and table.first_line else table
-
-
-def _with_header(table: Table) -> Table:
-    """A row of units or a remark may stand between the names and the numbers."""
-    lines, width = [*table.titles, table.header], table.values.shape[1]
-    for at in reversed(range(len(lines))):
-        if len(lines[at]) == width and len({*map(_column_name, lines[at])} - {""}) > 2:
-            below = lines[at + 1] if at + 1 < len(lines) else ()
-            units = [text if _is_unit(text) else "" for text in below[:width]]
-            header = (f"{name} {unit}".strip() for name, unit in zip_longest(lines[at], units, fillvalue=""))
-            return replace(table, header=tuple(header), titles=())
-    return table
-
-
-def _without_numbering(table: Table) -> Table:
-    first, width = table.values[0], table.values.shape[1]
-    skipped = int(bool(table.cells) and _is_index(table.cells[0][0]))
-    is_numbered = width > 3 and first[skipped] in (0, 1) and (np.diff(first[skipped:]) == 1).all()
-    if is_numbered and len(table.header) != width and (skipped or not _goes_on(table)):
-        table, has_index = table.rows(np.arange(1, len(table.values))), bool(skipped)
-    else:
-        has_index = len(table.header) == width and _is_index(table.header[0])
-    return table.without_first_column() if has_index else table
-
-
-def _is_index(heading: str) -> bool:
-    return heading.lower() in ("", "unnamed: 0")
-
-
-def _goes_on(table: Table) -> bool:
-    """Whether 0,1,2,3,4 is a source of class 1 in frame 0 after all, which the next frame would have nearby."""
-    gaps = np.abs(table.values[1:] - table.values[0])
-    return bool(((gaps[:, 0] == 1) & (gaps[:, 1] == 0) & (gaps[:, 2:] <= 5).all(1)).any())
-
-
 def named_columns(table: Table) -> Columns:
     """Nothing where there is only a title. Columns that mean nothing to us are left out."""
-    found, width = [_column_name(heading) for heading in table.header], table.values.shape[1]
+    found, width = [column_name(heading) for heading in table.header], table.values.shape[1]
     names = [name for name in found if name]
     if not len(table.values):
         if len(names) < 2 and table.header:
@@ -113,16 +74,17 @@ def _words(heading: str) -> list[str]:
     return re.findall("[a-z]+", re.sub(r"\b(n|num)[_ ]frames", r"nframes", spaced))
 
 
-def _is_unit(text: str) -> bool:
+def is_unit(text: str) -> bool:
     return any(_unit(text, name) for name in ("azimuth", "distance", "onset")) and len(_words(text)) == 1
 
 
-def _column_name(heading: str) -> str:
+def column_name(heading: str) -> str:
     words = _words(heading)
     name = next((name for name, pattern in _HEADINGS.items() if any(re.fullmatch(pattern, word) for word in words)), "")
     # "frame time" and "frame (20 ms)" do not count our frames.
     is_other_time = {"time", "ms", "s", "sec", "seconds"} & {*words} and not re.search(r"100 ?ms|0[.,]1 ?s", heading)
-    return "" if name == "frame" and is_other_time else name
+    counts_samples = name in ("frame", *_SPANS) and {"sample", "samples"} & {*words}
+    return "" if (name == "frame" and is_other_time) or counts_samples else name
 
 
 def _unit(heading: str, name: str) -> float | None:
@@ -136,7 +98,11 @@ def _completed(table: Table, found: list[str]) -> Columns:
     """Nothing unless they give a time, a class and a direction. Only a class or track is ever told by its place."""
     found, first = found.copy(), table.cells[0] if table.cells else ()
     for index, text in enumerate(first):
-        if FILE_SUFFIX.search(text) and "recording" not in found:
+        if (
+            FILE_SUFFIX.search(text)
+            and "recording" not in found
+            and not re.search(_BESIDE, table.header[index].lower())
+        ):
             found[index] = "recording"
     if found.count("class") == 2:  # by number and by name
         found = ["" if name == "class" and np.isnan(table.values[0, at]) else name for at, name in enumerate(found)]
@@ -162,7 +128,7 @@ def _refuse_doubtful_columns(table: Table, columns: Columns) -> None:
     """Leaving out a column that names recordings, or says how long a row lasts, would change the events."""
     time, used = columns.get("frame") or columns["onset"], {column.index for column in columns.values()}
     for index, heading in enumerate(table.header):
-        if index in used or _column_name(heading) or re.search(f"{_BESIDE}|event|sound|index|time", heading.lower()):
+        if index in used or column_name(heading) or re.search(f"{_BESIDE}|event|sound|index|time", heading.lower()):
             continue
         values, kinds = table.values[:, index], len({*table.texts(index)})
         is_text = np.isnan(values).all()

@@ -10,9 +10,10 @@ import numpy as np
 from seldbench.columns import LAYOUTS, layout_of
 from seldbench.errors import InputError, some_of, unknown_name
 from seldbench.events import Events
-from seldbench.headers import FILE_SUFFIX, Column, Columns, named_columns, tidied
+from seldbench.headers import FILE_SUFFIX, Column, Columns, named_columns
 from seldbench.label_rows import PER_METRE, Reading, events_of, refuse_impossible_angles, without_idle_rows
 from seldbench.tables import Table, TextFile, read_tables
+from seldbench.tidying import tidied
 
 
 def read_events(paths: Sequence[TextFile], classes: int, class_names: Sequence[str] = ()) -> list[Events]:
@@ -99,7 +100,7 @@ def _check_header(table: Table, header: Columns, layout: str | None) -> None:
     if "recording" in header and len(names := by_recording(table)) > 1:
         raise InputError(
             f"{table.source} holds the rows of several recordings: {some_of(names)}. Save one file for each, or give "
-            "`score` this file in place of its folder."
+            "`score` this file in place of its folder. If that column means something else, head it notes."
         )
 
 

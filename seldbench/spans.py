@@ -37,6 +37,12 @@ def spanned_frames(table: Table, columns: Columns) -> tuple[Integers, Integers]:
     lengths = (np.ceil(end - _ROUNDING) - starts).clip(min=1).astype(np.int64)
     if lengths.sum() > _MAX_ROWS:
         raise InputError(f"{table.source}: its events cover over {_MAX_ROWS:,} frames. Check the unit of its times.")
+    if (
+        unit == 1
+        and (lengths > 1).all()
+        and np.count_nonzero(np.diff(np.unique(starts)) == 1) > max(2, len(starts) / 4)
+    ):
+        raise InputError(f"{table.source} seems to have a row for each frame, and its event's {name} too. Remove that.")
     rows = np.repeat(np.arange(len(lengths)), lengths)
     return rows, starts.astype(np.int64)[rows] + np.arange(len(rows)) - (lengths.cumsum() - lengths)[rows]
 

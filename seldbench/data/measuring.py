@@ -62,7 +62,7 @@ class Measurement:
         slices = block.reshape(len(block), _SLICES, -1)
         peaks = np.sort(np.maximum(slices.max(-1), -slices.min(-1)))
         self._peaks.append(highest := peaks[:, -1].copy())
-        for frame in np.flatnonzero(highest > _MOST_SAMPLE_CREST * peaks[:, -_FEWEST_SLICES]):
+        for frame in np.flatnonzero(highest > _MOST_SAMPLE_CREST * peaks[:, -_FEWEST_SLICES]).tolist():
             level = np.sort(np.abs(block[frame]).max(1))[-_FEWEST_SAMPLES]
             highest[frame] = level if highest[frame] > _MOST_SAMPLE_CREST * level else highest[frame]
         self._sustained = max(self._sustained, float(peaks[:, -_FEWEST_SLICES].max()))

@@ -16,7 +16,6 @@ from seldbench.editions import CLASSES
 from seldbench.engine import weights
 from seldbench.engine.hardware import CPU, Hardware
 from seldbench.engine.model import Model
-from seldbench.engine.probes import features_probe
 from seldbench.engine.rehearsal import made_up_batch, rehearse
 from seldbench.engine.stage_model import on_device
 from seldbench.engine.step import TrainingStep
@@ -75,7 +74,6 @@ def _features(stages: Sequence[Stage]) -> None:
             values = features.extract(audio)
             _expect(values.shape == shape, f"audio that reaches into a third frame must give the shape {shape}.")
             _expect(values.isfinite().all(), "noise and digital silence must give finite values.")
-        _expect(features_probe(features), "the same audio must give the same values, since they are cached.")
 
 
 def _decoding(stages: Sequence[Stage]) -> None:

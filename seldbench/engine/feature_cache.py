@@ -54,9 +54,7 @@ def _extracted(clip: Clip, hardware: Hardware, features: Features) -> Iterator[m
 @cache
 def _code(kind: type[Features], features: Features, plugin_code: str) -> str:
     """The probe also follows what no source shows, such as a filter bank that is read from a file."""
-    if (probe := features_probe(features)) is None:
-        raise InputError(f"{kind.__name__} gives other values each time. Do what is random as augmentation.")
-    kinds = [each for each in kind.__mro__ if issubclass(each, Features)]
+    kinds, probe = [each for each in kind.__mro__ if issubclass(each, Features)], features_probe(features)
     ours = [each for each in kinds if each.__module__.startswith("seldbench.")]
     return digest(
         digest_of(_extracted, Clip, *ours, apart=(length_fault,)), plugin_code * (ours != kinds), kind.__name__, probe

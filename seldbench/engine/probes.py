@@ -12,6 +12,7 @@ from seldbench.data.audio import CHANNELS, FRAME_SAMPLES
 from seldbench.engine.hardware import CPU
 from seldbench.engine.model import Model
 from seldbench.engine.stage_model import by_label, on_device
+from seldbench.errors import InputError
 from seldbench.geometry import to_vectors
 from seldbench.systems.features.base import Features
 from seldbench.systems.formats.base import OutputFormat
@@ -35,10 +36,12 @@ def behaves_as_stored(model: Model, stored: Probes) -> bool:
     )
 
 
-def features_probe(features: Features) -> list[str] | None:
-    """Rounded, to be part of a key. Nothing for features that differ from one call to the next."""
+def features_probe(features: Features) -> list[str]:
+    """Rounded, to be part of a key."""
     one, other = (features.extract(_audio(0).clone()) for _ in range(2))
-    return [f"{value:.3g}" for value in _sums(one)] if torch.allclose(one, other, 0, 0, equal_nan=True) else None
+    if not torch.allclose(one, other, 0, 0, equal_nan=True):
+        raise InputError("features must be the same each time, since they are cached. Do what is random in training.")
+    return [f"{value:.3g}" for value in _sums(one)]
 
 
 def _probes(model: Model) -> Iterator[tuple[float, ...]]:

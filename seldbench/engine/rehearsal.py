@@ -7,6 +7,7 @@ import torch
 from seldbench.editions import CLASSES
 from seldbench.engine.hardware import CPU
 from seldbench.engine.model import Chain, Model
+from seldbench.engine.probes import features_probe
 from seldbench.engine.stage_model import Inputs, StageModel, on_device
 from seldbench.errors import InputError
 from seldbench.systems.formats.base import OutputFormat
@@ -45,6 +46,8 @@ def _check_description(stage: Stage, before: list[str]) -> None:
 
 def _pass_batch(model: StageModel, frames: int) -> None:
     stage = model.stage
+    if stage.input:
+        features_probe(stage.input)
     inputs, labels = made_up_batch(model, frames)
     inputs, _ = stage.augmentation.apply(model.streams, on_device(model.streams, inputs, CPU), labels)
     outputs, targets = model(*inputs), stage.output.encode(labels, model.dimensions.classes)

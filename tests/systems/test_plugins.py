@@ -143,9 +143,9 @@ def test_random_features_break_the_contract_and_are_never_cached(run, plugin):
         "type('F', (F := plugin.LogMelIntensity,), {'extract': lambda s, a: F.extract(s, a + a.clone().normal_())})("
     )
     model = plugin("plugin.LogMelIntensity(", noisy)
-    with pytest.raises(InputError, match="the same audio must give the same values"):
+    with pytest.raises(InputError, match="the same each time"):
         api.check_system(model)
-    with pytest.raises(InputError, match="other values each time"):
+    with pytest.raises(InputError, match="the same each time"):
         run(model)
 
 
