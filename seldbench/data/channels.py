@@ -89,7 +89,7 @@ class Tiles:
         as_fuma, as_n3d = self._misfit("fuma", weights), self._misfit("n3d", weights)
         # One sound in one room can give any ratio, but hardly the same in every tile.
         is_varied = self._seconds >= VARIED_SECONDS
-        is_overhead = overhead > (0.1 if as_n3d > 0.2 else 0.16 if is_varied else 0.35)
+        is_overhead = overhead > (0.1 if as_n3d > 0.2 else 0.2 if is_varied else 0.35)
         if ratio > 1.8 and is_overhead and (is_varied or at_onsets > 1.65):
             return "fuma"
         if at_onsets > 2.3 and (is_varied or as_n3d < min(0.3, as_fuma) or (at_onsets > 3.3 and as_n3d < 0.45)):
