@@ -1,5 +1,6 @@
 """A data set's clips, with every check that a run needs before it trains."""
 
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -26,6 +27,7 @@ from seldbench.splits import EVALUATION, Split
 from seldbench.storage import digest
 
 _EXTRA = "extra "
+_MOST_READERS = 4
 _WAY_OUT = f"If that is as it should be, write check_directions = false in {DESCRIPTION_FILE}."
 
 
@@ -184,8 +186,8 @@ def _read_clips(
         except InputError as fault:
             return fault
 
-    clips = []
-    with ThreadPoolExecutor(4) as pool, progress("Checking the data", len(pairs)) as bar:
+    clips, readers = [], min(max(os.process_cpu_count() or 1, 2), _MOST_READERS)
+    with ThreadPoolExecutor(readers) as pool, progress("Checking the data", len(pairs)) as bar:
         for outcome in pool.map(read, pairs):
             if isinstance(outcome, Clip):
                 clips.append(outcome)

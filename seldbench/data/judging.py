@@ -59,8 +59,8 @@ def unlike_training(clips: Sequence[Clip], profile: Profile, audio: str) -> Iter
 
 
 def _own_fault(clip: Clip) -> str | None:
-    labelled = len(np.unique(clip.events.frame))
-    if clip.sound.silent_frames >= max(_FEWEST_SILENT_FRAMES, labelled / 2):
+    silent = clip.sound.silent_frames
+    if silent >= _FEWEST_SILENT_FRAMES and 2 * silent >= len(np.unique(clip.events.frame)):
         return "the audio is silent where the labels have events. Restore it"
     return clip.sound.broken_channel and f"the audio {clip.sound.broken_channel}. Restore or remove it"
 

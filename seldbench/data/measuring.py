@@ -45,7 +45,7 @@ def bandwidth(spectra: Spectra) -> float:
     powers = (
         np.square(spectra[:, 0, :, :-1].view(np.float32)).sum((0, 1)).reshape(SAMPLE_RATE // 2 // _BAND_HZ, -1).sum(1)
     )
-    return _BAND_HZ * (1.0 + np.flatnonzero(powers >= _FAINTEST_BAND * np.median(powers[1:7]))[-1])
+    return _BAND_HZ * (1.0 + np.flatnonzero(powers >= _FAINTEST_BAND * np.sort(powers[1:7])[2:4].sum() / 2)[-1])
 
 
 class Measurement:

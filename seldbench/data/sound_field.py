@@ -30,8 +30,10 @@ _FEWEST_IN_A_CLIP, _LEAST_FIT, _LEAST_SPREAD, _LEAST_CLIP_GAIN = 5, 0.65, 0.1, 0
 
 def evidence(frames: Sequence[int], spectra: Spectra, events: Events, audio: str) -> Floats:
     """The mean outer product of labelled and heard direction, for each 3 s in which some excerpt has a label."""
-    near, at = events[np.isin(events.frame, frames)], np.array(frames, int)
-    labelled = _unit((at[:, None] == near.frame) @ to_vectors(near.azimuth, near.elevation))
+    at = np.array(frames, int)
+    is_near = at[:, None] == events.frame
+    rows = is_near.any(0)
+    labelled = _unit(is_near[:, rows] @ to_vectors(events.azimuth[rows], events.elevation[rows]))
     bins = spectra[..., _BINS[audio]]
     if audio == "foa":
         flow = (bins[:, :1].conj() * bins[:, [3, 1, 2]]).real
