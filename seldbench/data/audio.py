@@ -1,5 +1,6 @@
 """Four-channel audio files."""
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from seldbench.data.containers import length_fault
 from seldbench.data.conventions import converted
 from seldbench.errors import InputError
 from seldbench.events import FRAMES_PER_SECOND
+from seldbench.paths import refuse_unreadable
 
 SAMPLE_RATE = 24_000
 CHANNELS = 4
@@ -84,10 +86,10 @@ def read_audio(path: Path, audio: str | None = "foa", seconds: int | None = None
 def opened(path: Path, audio: str | None = "foa") -> Iterator[AudioFile]:
     """As FOA or MIC audio, or with whatever channels it has. Of higher-order ambisonics, the first order is read."""
     try:
-        # libsndfile cannot open every name, and would call a file that it may not read damaged.
-        with path.open("rb", buffering=0) as raw, soundfile.SoundFile(raw.fileno(), closefd=False) as sound:
-            with path.open("rb") as again:
-                if fault := length_fault(again, log := sound.extra_info):
+        # soundfile cannot encode a name that is not UTF-8. On Windows there is none.
+        with soundfile.SoundFile(path if os.name == "nt" else os.fsencode(path)) as sound:
+            with path.open("rb") as raw:
+                if fault := length_fault(raw, log := sound.extra_info):
                     raise InputError(f"{path} {fault}")
             is_fuma = sound.channels >= CHANNELS and (path.suffix.lower() == ".amb" or "(Ambisonic B)" in log)
             if audio:
@@ -97,13 +99,10 @@ def opened(path: Path, audio: str | None = "foa") -> Iterator[AudioFile]:
                 raise InputError(f"{path} holds no samples. Replace or remove it.")
             yield AudioFile(path, sound, CHANNELS if audio else sound.channels, is_fuma and bool(audio))
     except soundfile.LibsndfileError as error:
+        refuse_unreadable(path)
         raise InputError(
             f"{path} cannot be read as audio ({error.error_string}) Check that it is whole, or save it as WAV or FLAC."
         ) from error
-    except OSError as error:
-        if error.filename != str(path):
-            raise
-        raise InputError(f"{path} cannot be read ({error.strerror}). Check the path and its permissions.") from error
 
 
 def resampled(stream: Iterable[Samples], rate: float) -> Iterator[Samples]:

@@ -145,7 +145,7 @@ class _Runner:
     def _check_test_clips(self) -> None:
         stored = weights_io.read_provenance(self.job.weights) if self.job.weights else None
         refuse_leak(self.test, stored.memory if stored else self.start.heard, self.job.weights or self.job.init)
-        for fault in self.dataset.unlike(self.test, stored.profile) if stored else ():
+        for fault in self.dataset.unlike(self.test, stored.profile) if stored and stored.profile else ():
             raise InputError(fault)
 
     def _make(self, folder: Path, work: Path) -> None:

@@ -39,7 +39,7 @@ class Provenance(Stored):
     heard: tuple[str, ...]  # the marks of every clip that the weights were trained or selected on
     landmarks: tuple[str, ...] = ()  # of each such clip's sound
     peaks: Peaks | None = None
-    profile: Profile = Profile()  # of the training audio
+    profile: Profile | None = None  # of the training audio
     probes: Probes = ()
 
     @property
@@ -121,7 +121,7 @@ def stored_stages(path: Path, system: System) -> tuple[Stage, ...]:
 def read_model(path: Path, system: System, hardware: Hardware) -> Model:
     provenance = read_provenance(path)
     model = Model.untrained(stored_stages(path, system), provenance.classes, hardware)
-    model.peaks, model.profile = provenance.peaks, provenance.profile
+    model.peaks, model.profile = provenance.peaks, provenance.profile or Profile()
     try:
         model.load_state_dict(read_tensors(path))
     except RuntimeError as error:
